@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test soak lock
+
+demo: .venv/installed
+	$(BIN)/fundusd demo
+
+test: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	tests/isolated $(BIN)/pytest --numprocesses 3 --dist loadfile
+
+soak: .venv/installed-dev
+	tests/isolated $(BIN)/python -m tests.campaign --photographs 10000 --kills 200
+
+lock: .venv/installed-dev
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
+		--no-annotate --upgrade pyproject.toml --output-file constraints.txt
+
+$(BIN)/pip:
+	deploy/need-python.sh $(PYTHON)
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(INSTALL) ".[dev]"
+	touch $@ .venv/installed
