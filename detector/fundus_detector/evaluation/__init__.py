@@ -1,0 +1,1 @@
+"""Measuring a method against labelled photographs."""

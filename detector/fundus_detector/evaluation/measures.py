@@ -1,0 +1,150 @@
+"""How far a result is from its label, and the figures for a set of them."""
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean, median
+
+import numpy as np
+
+from fundus_detector.arrays import Array, Pixels, Point
+from fundus_detector.field import fill
+from fundus_detector.labels import Label
+from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Landmarks
+
+
+@dataclass(frozen=True)
+class Miss:
+    """One labelled point against its answer."""
+
+    field_widths: float
+    """Infinite when there is no answer."""
+    published_pixels: float
+    confidence: float
+    claimed_in_view: bool
+
+    @property
+    def answered(self) -> bool:
+        return math.isfinite(self.field_widths)
+
+    @property
+    def right(self) -> bool:
+        return self.field_widths <= RIGHT_WITHIN
+
+    @property
+    def confidently_wrong(self) -> bool:
+        return self.claimed_in_view and self.field_widths > 2 * RIGHT_WITHIN
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """None is not labelled."""
+
+    label: Label
+    landmarks: Landmarks
+    disc: Miss | None
+    fovea: Miss | None
+    overlap: float | None
+    diameter_error: float | None
+    vessel_auc: float | None = None
+
+
+def lit_width(rgb: Pixels) -> int:
+    """The span of the lit columns. Kept apart from `find_field`, so that it can judge it."""
+    level = rgb[::4].max(axis=2)
+    lit = level > min(15, 0.15 * np.percentile(level, 90))
+    columns = np.flatnonzero(lit.mean(axis=0) > 0.02)
+    return int(np.ptp(columns)) + 1 if len(columns) else rgb.shape[1]
+
+
+def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array | None) -> Outcome:
+    def miss(truth: Point | None, answer: Disc | Fovea | None) -> Miss | None:
+        if truth is None:
+            return None
+        if answer is None:
+            return Miss(math.inf, math.inf, 0, claimed_in_view=False)
+        off = math.dist(truth, answer.point)
+        return Miss(
+            off / field_width, off * label.published_scale, answer.confidence, answer.in_view
+        )
+
+    disc, overlap, diameter_error = landmarks.disc, None, None
+    disc_miss = miss(label.disc, disc)
+    if mask is not None and mask.any():
+        overlap, diameter_error = 0.0, math.inf
+        if disc:
+            found = fill(np.array(disc.outline), mask.shape[1], mask.shape[0]) > 0
+            overlap = float((found & mask).sum() / (found | mask).sum())
+            diameter_error = abs(disc.diameter / (2 * math.sqrt(mask.sum() / math.pi)) - 1)
+    elif mask is not None and disc:
+        # The label says that no disc is in view, so this one is as wrong as can be.
+        disc_miss = Miss(1, field_width * label.published_scale, disc.confidence, disc.in_view)
+    fovea_miss = miss(label.fovea, landmarks.fovea)
+    return Outcome(label, landmarks, disc_miss, fovea_miss, overlap, diameter_error)
+
+
+def by_set(outcomes: list[Outcome]) -> dict[tuple[str, str], list[Outcome]]:
+    """Grouped by source and split. The part of `train` that is set aside is the split `tuning`."""
+    sets = defaultdict(list)
+    for outcome in outcomes:
+        sets[outcome.label.source, outcome.label.part].append(outcome)
+    return dict(sorted(sets.items()))
+
+
+def figures(outcomes: list[Outcome]) -> dict[str, float]:
+    """The measures that the labels of these photographs allow."""
+    found: dict[str, float] = {
+        "photographs": len(outcomes),
+        "answered": sum(outcome.landmarks.status == "ok" for outcome in outcomes),
+    }
+    for name in ("disc", "fovea"):
+        if misses := misses_of(outcomes, name):
+            found[f"{name}_labelled"] = len(misses)
+            found[f"{name}_right"] = sum(miss.right for miss in misses)
+            wrong = sum(miss.confidently_wrong for miss in misses)
+            found["confidently_wrong"] = found.get("confidently_wrong", 0) + wrong
+            found[f"{name}_not_answered"] = sum(not miss.answered for miss in misses)
+            if errors := [miss.published_pixels for miss in misses if miss.answered]:
+                found[f"{name}_mean_error"] = round(fmean(errors), 1)
+    if overlaps := [outcome.overlap for outcome in outcomes if outcome.overlap is not None]:
+        found["outline"] = round(fmean(overlaps), 3)
+        error = median(o.diameter_error for o in outcomes if o.diameter_error is not None)
+        if math.isfinite(error):
+            found["diameter_median_error"] = round(error, 3)
+    if areas := [outcome.vessel_auc for outcome in outcomes if outcome.vessel_auc is not None]:
+        found["vessel_auc"] = round(fmean(areas), 4)
+    if sides := [(o.label.side, o.landmarks.side) for o in outcomes if o.label.side]:
+        found["side_labelled"] = len(sides)
+        found["side_right"] = sum(side.value == truth for truth, side in sides if side)
+        found["side_wrong"] = sum(side.value != truth for truth, side in sides if side)
+    return found
+
+
+def misses_of(outcomes: list[Outcome], name: str) -> list[Miss]:
+    return [miss for outcome in outcomes if (miss := getattr(outcome, name))]
+
+
+_COLUMNS = {
+    "answered": "{answered}/{photographs}",
+    "disc right": "{disc_right}/{disc_labelled}",
+    "error px": "{disc_mean_error} ({disc_not_answered} not answered)",
+    "fovea right": "{fovea_right}/{fovea_labelled}",
+    "error px ": "{fovea_mean_error} ({fovea_not_answered} not answered)",
+    "confidently wrong": "{confidently_wrong}",
+    "outline": "{outline:.3f}",
+    "diameter": "{diameter_median_error:.1%}",
+    "side right": "{side_right}/{side_labelled} ({side_wrong} wrong)",
+    "vessel AUC": "{vessel_auc:.3f}",
+}
+HEADING = "source", "split", *_COLUMNS
+
+
+def cells(found: dict[str, float]) -> list[str]:
+    """`figures`, as text for the columns of `HEADING` after source and split."""
+    row = []
+    for pattern in _COLUMNS.values():
+        try:
+            row.append(pattern.format_map(found).replace(" (0 not answered)", ""))
+        except KeyError:
+            row.append("-")
+    return row

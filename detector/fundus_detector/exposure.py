@@ -1,0 +1,65 @@
+"""Plain measures of a field's light, colour and detail, and the faults that they point to."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from fundus_detector.arrays import Pixels
+from fundus_detector.field import Field
+from fundus_detector.landmarks import Fault
+from fundus_detector.network.runtime import FROM_OVERVIEW
+from fundus_detector.network.views import OVERVIEW, halved
+
+
+@dataclass(frozen=True)
+class Exposure:
+    """Levels are of 255."""
+
+    red: float
+    green: float
+    blue: float
+    colour: float
+    """Mean gap between a pixel's strongest and weakest channel."""
+    detail: float
+    """Mean contrast at the scale of the large vessels."""
+
+    @property
+    def brightness(self) -> float:
+        return max(self.red, self.green, self.blue)
+
+    @property
+    def is_grey(self) -> bool:
+        return self.colour < 1.5 and self.detail > 0.5
+
+    @property
+    def is_false_colour(self) -> bool:
+        return self.red + 10 < 0.6 * self.brightness
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether too little shows for any answer to be more than a guess."""
+        return self.detail < 0.1
+
+    @property
+    def fault(self) -> Fault:
+        """The likeliest cause, given that a landmark does not show."""
+        if self.brightness < 45:
+            return Fault.TOO_DARK
+        if self.green > 175:
+            return Fault.TOO_BRIGHT
+        if self.detail < 0.008 * self.green:
+            return Fault.OUT_OF_FOCUS
+        return Fault.BADLY_POSITIONED
+
+
+def measure_exposure(square: Pixels, field: Field) -> Exposure:
+    rgb = halved(square)
+    inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
+    core = cv2.erode(inside, np.ones((25, 25), np.uint8), borderValue=(0,))
+    red, green, blue = cv2.split(rgb)
+    spread = cv2.max(cv2.max(red, green), blue) - cv2.min(cv2.min(red, green), blue)
+    plane = cv2.addWeighted(red, 0.3, green, 0.7, 0, dtype=cv2.CV_32F)
+    detail = cv2.absdiff(cv2.GaussianBlur(plane, (0, 0), 0.8), cv2.GaussianBlur(plane, (0, 0), 2.5))
+    r, g, b, _ = cv2.mean(rgb, core)
+    return Exposure(r, g, b, cv2.mean(spread, core)[0], cv2.mean(detail, core)[0])

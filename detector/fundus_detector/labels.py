@@ -1,0 +1,161 @@
+"""Tables of labelled photographs, for training and evaluation."""
+
+import csv
+import hashlib
+import math
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from fundus_detector.arrays import Array, Pixels, Point
+
+Reader = Callable[[Path], Pixels]
+"""Reads a picture at full size. The caller brings it, since this package knows no file format."""
+
+_SIDES = {"l": "L", "left": "L", "os": "L", "r": "R", "right": "R", "od": "R"}
+_SPLITS = ("train", "val", "test")
+
+
+class LabelsError(ValueError):
+    """A labels table cannot be used; the message says where and why."""
+
+
+@dataclass(frozen=True)
+class Label:
+    """What is known of one photograph. None is unknown."""
+
+    image: Path
+    source: str = "site"
+    split: str = "train"
+    patient: str = ""
+    published_scale: float = 1.0
+    disc: Point | None = None
+    fovea: Point | None = None
+    side: str | None = None
+    disc_mask: Path | None = None
+    vessels_mask: Path | None = None
+    veins_mask: Path | None = None
+    note: str = ""
+    model_labelled: bool = False
+
+    @property
+    def for_tuning(self) -> bool:
+        """Whether it is in the fixed eighth of `train`, by patient, that no model learns from."""
+        patient = self.patient or self.image.stem.split("_")[0]
+        lot = hashlib.sha256(f"{self.source}/{patient}".encode()).digest()[0]
+        return self.split == "train" and lot % 8 == 0
+
+    @property
+    def part(self) -> str:
+        """The split, with the part of `train` that is set aside called `tuning`."""
+        return "tuning" if self.for_tuning else self.split
+
+    @property
+    def for_learning(self) -> bool:
+        return self.split == "train" and not self.for_tuning
+
+
+def read_mask(path: Path, read: Reader) -> Array:
+    """(rows, columns), bool. Masks are saved as 0 and 255, or as 0 and 1."""
+    grey = read(path).max(axis=2)
+    return np.asarray(grey > grey.max() / 2)
+
+
+def read_labels(table: Path, model_labels: Path | None = None) -> list[Label]:
+    """Read a table. `model_labels` adds points to those of its photographs that have none."""
+    labels = [_label(row, table.parent, where) for where, row in _rows(table)]
+    if not labels:
+        raise LabelsError(f"{table} lists no photograph.")
+    if model_labels is None:
+        return labels
+    made = (_label(row, table.parent, where) for where, row in _rows(model_labels))
+    by_image = {label.image: label for label in made}
+    return [
+        replace(label, disc=extra.disc, fovea=extra.fovea, model_labelled=True)
+        if (extra := by_image.get(label.image)) and not (label.disc or label.fovea)
+        else label
+        for label in labels
+    ]
+
+
+def _rows(table: Path) -> Iterator[tuple[str, dict[str, str]]]:
+    try:
+        lines = table.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    except OSError as error:
+        raise LabelsError(f"{table} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise LabelsError(f'{table} is not UTF-8 text. Save it as "CSV UTF-8".') from error
+    try:
+        start, delimiter, names = _find_heading(lines, table)
+        reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True)
+        for row in reader:
+            cells = [cell.strip() for cell in row]
+            where = f"{table}, line {start + 1 + reader.line_num}"
+            if any(cells[len(names) :]):
+                raise LabelsError(f"{where} has more cells than the heading has columns.")
+            if any(cells):
+                yield where, dict(zip(names, cells, strict=False))
+    except csv.Error as error:
+        raise LabelsError(f"{table} is not a CSV table: {error}.") from error
+
+
+def _find_heading(lines: list[str], table: Path) -> tuple[int, str, list[str]]:
+    for number, line in enumerate(lines[:20]):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
+            if "image" in names:
+                if twice := {name for name in names if name and names.count(name) > 1}:
+                    raise LabelsError(f'{table} has the column "{min(twice)}" twice.')
+                return number, delimiter, names
+    raise LabelsError(f'{table} has no heading with an "image" column.')
+
+
+def _label(row: dict[str, str], folder: Path, where: str) -> Label:
+    def number(name: str) -> float | None:
+        if not row.get(name):
+            return None
+        if re.fullmatch(r"[1-9],\d{3}", row[name]) and name != "published_scale":
+            raise LabelsError(
+                f'{where}: {name} is "{row[name]}", which could be thousands. Use no comma.'
+            )
+        with suppress(ValueError):
+            if math.isfinite(value := float(row[name].replace(",", "."))):
+                return value
+        raise LabelsError(f'{where}: {name} is "{row[name]}", which is not a number.')
+
+    def point(name: str) -> Point | None:
+        x, y = number(f"{name}_x"), number(f"{name}_y")
+        if (x is None) != (y is None):
+            raise LabelsError(f"{where}: give both {name}_x and {name}_y, or neither.")
+        return None if x is None or y is None else (x, y)
+
+    def path(name: str) -> Path | None:
+        return folder / row[name].replace("\\", "/") if row.get(name) else None
+
+    image, side = path("image"), row.get("side", "").lower()
+    split = row.get("split", "").lower() or "train"
+    if image is None:
+        raise LabelsError(f"{where} names no image.")
+    if side and side not in _SIDES:
+        raise LabelsError(f'{where}: side is "{row["side"]}". Write L or R.')
+    if split not in _SPLITS:
+        raise LabelsError(f'{where}: split is "{row["split"]}". Write train, val or test.')
+    return Label(
+        image=image,
+        source=row.get("source") or "site",
+        split=split,
+        patient=row.get("patient", ""),
+        published_scale=number("published_scale") or 1.0,
+        disc=point("disc"),
+        fovea=point("fovea"),
+        side=_SIDES.get(side),
+        disc_mask=path("disc_mask"),
+        vessels_mask=path("vessels_mask"),
+        veins_mask=path("veins_mask"),
+        note=row.get("note", ""),
+    )

@@ -1,0 +1,121 @@
+"""What a detector returns. Points are in the photograph's pixels; see `arrays`."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Literal, Self
+
+from fundus_detector.arrays import Point
+from fundus_detector.transform import Transform
+
+RIGHT_WITHIN = 40 / 630
+"""A landmark is right within this share of the field's width (Niemeijer et al. 2009)."""
+
+
+class Fault(StrEnum):
+    """Why a landmark does not show, in words that a photographer can act on."""
+
+    TOO_DARK = "too dark"
+    TOO_BRIGHT = "too bright"
+    OUT_OF_FOCUS = "out of focus"
+    BADLY_POSITIONED = "badly positioned"
+
+
+@dataclass(frozen=True)
+class _Landmark:
+    x: float
+    y: float
+    confidence: float
+    """The probability that the point is right."""
+    in_view: bool
+
+    @property
+    def point(self) -> Point:
+        return self.x, self.y
+
+    def transformed(self, transform: Transform) -> Self:
+        x, y = transform(self.point)
+        return replace(self, x=x, y=y)
+
+
+@dataclass(frozen=True)
+class Fovea(_Landmark):
+    """The fovea's centre. One that is not `in_view` is an estimate, and may lie off the picture."""
+
+
+@dataclass(frozen=True)
+class Disc(_Landmark):
+    diameter: float
+    """Of a circle with the outline's area."""
+    outline: tuple[Point, ...]
+    outline_estimated: bool = False
+    """True when the method sees no outline, and this is a circle of the usual size."""
+
+    @classmethod
+    def circular(cls, point: Point, diameter: float, confidence: float) -> "Disc":
+        outline = circle(point, diameter / 2)
+        return cls(*point, confidence, True, diameter, outline, outline_estimated=True)
+
+    def transformed(self, transform: Transform) -> Self:
+        outline = tuple(map(transform, self.outline))
+        moved = super().transformed(transform)
+        return replace(moved, diameter=self.diameter * transform.scale, outline=outline)
+
+
+@dataclass(frozen=True)
+class Side:
+    value: Literal["L", "R"]
+    """As the pixels show it: in a right eye the disc lies right of the fovea."""
+    confidence: float
+
+
+@dataclass(frozen=True)
+class DiscFovea:
+    pixels: float
+    disc_diameters: float
+    degrees: float
+    """Positive when the fovea lies below the disc, in either eye."""
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """The verdict on one photograph. What cannot be vouched for is None, and `reason` says why."""
+
+    status: Literal["ok", "ungradable", "skipped"]
+    method: str
+    model: str
+    reason: str | None = None
+    fault: Fault | None = None
+    field: Literal["macula", "disc", "other"] | None = None
+    """What the photograph is centred on."""
+    field_width: float | None = None
+    disc: Disc | None = None
+    fovea: Fovea | None = None
+    side: Side | None = None
+    disc_out_of_view: bool = False
+    """True when there is no disc because it is known to lie outside the field."""
+    whole_disc_in_view: bool = False
+
+    @property
+    def disc_fovea(self) -> DiscFovea | None:
+        if self.disc is None or self.fovea is None:
+            return None
+        across, down = self.fovea.x - self.disc.x, self.fovea.y - self.disc.y
+        pixels = math.hypot(across, down)
+        degrees = math.degrees(math.atan2(down, abs(across)))
+        return DiscFovea(pixels, pixels / self.disc.diameter, degrees)
+
+    def transformed(self, transform: Transform) -> "Landmarks":
+        return replace(
+            self,
+            field_width=self.field_width and self.field_width * transform.scale,
+            disc=self.disc and self.disc.transformed(transform),
+            fovea=self.fovea and self.fovea.transformed(transform),
+        )
+
+
+def circle(centre: Point, radius: float, points: int = 48) -> tuple[Point, ...]:
+    angles = (2 * math.pi * step / points for step in range(points))
+    return tuple(
+        (centre[0] + radius * math.cos(a), centre[1] + radius * math.sin(a)) for a in angles
+    )

@@ -1,0 +1,1 @@
+"""The default method: a small network that locates, and a second one that looks closer."""

@@ -1,0 +1,131 @@
+"""From the networks' maps to landmarks with a confidence."""
+
+import json
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from fundus_detector.arrays import Array, Pixels, Point
+from fundus_detector.field import Field
+from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Side, circle
+from fundus_detector.method import Findings, ModelError, read_model
+from fundus_detector.network import maps
+from fundus_detector.network.maps import logit, sigmoid
+from fundus_detector.network.runtime import FROM_OVERVIEW, Networks, Survey
+from fundus_detector.network.views import (
+    CLOSE_UP_STRIDE,
+    DISC_WINDOW,
+    FOVEA_WINDOW,
+    OVERVIEW_STRIDE,
+    SQUARE,
+)
+
+FILES = "locator.onnx", "refiner.onnx", "network.json"
+
+
+@dataclass(frozen=True)
+class Clues:
+    """What speaks for each answer. A logistic model of them gives its confidence."""
+
+    disc: list[float]
+    fovea: list[float]
+    estimate: list[float]
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The few numbers that are fitted after the networks, on photographs set aside."""
+
+    weights: Clues
+    disc_drop: float
+    """How far below the outline's centre the training labels put the disc, in field widths."""
+    disc_growth: float
+    """The outline is scaled by this about its centre."""
+    close_up_share: float
+    """The close-up's say in where the fovea is; the rest is the overview's."""
+
+
+class Network:
+    """Works in the square of `views.cut_square`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.model, (locator, refiner, tuning) = read_model("network", folder, *FILES)
+        try:
+            self.networks = Networks(locator, refiner)
+            numbers = json.loads(tuning)
+            self.tuning = Tuning(**numbers | {"weights": Clues(**numbers["weights"])})
+        except Exception as error:  # ONNX Runtime's errors share no base class.
+            raise ModelError(f"The network model in {folder} is damaged: {error}") from error
+
+    def find(self, square: Pixels, field: Field, survey: Survey) -> tuple[Findings, Clues]:
+        disc, disc_clues = self._disc(square, field, survey)
+        fovea, fovea_clues = self._fovea(square, field, survey, disc)
+        odds = survey.right_eye_odds
+        if (both := min(disc.confidence, fovea.confidence)) > 0.5:
+            odds += math.copysign(logit(both), disc.x - fovea.x)
+        side = Side("R" if odds > 0 else "L", float(sigmoid(abs(odds))))
+        x, y = (disc.point + survey.reach).tolist()
+        beyond = -field.depth((x, y))
+        estimate_clues = [1, logit(side.confidence), math.hypot(*survey.reach) / SQUARE]
+        if survey.fovea_in_view_odds < 0 and beyond > -RIGHT_WITHIN * field.width / 2:
+            chance = float(sigmoid(np.dot(self.tuning.weights.estimate, estimate_clues)))
+            fovea = Fovea(x, y, chance * disc.confidence, in_view=False)
+        return Findings(disc, fovea, side), Clues(disc_clues, fovea_clues, estimate_clues)
+
+    def _disc(self, square: Pixels, field: Field, survey: Survey) -> tuple[Disc, list[float]]:
+        rough, mass = _rough(survey.disc_heat, field)
+        window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
+        logits, to_square = self.networks.close_up(square, field, rough, window)
+        found = maps.outline(logits[0])
+        border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
+        if found:
+            border, crispness = to_square.points(found[0]), found[1]
+        (x, y), diameter = maps.centre_and_diameter(border)
+        clues = [1, logit(mass), logit(crispness), math.log1p(math.dist(rough, (x, y)))]
+        chance = sigmoid(np.dot(self.tuning.weights.disc, clues)) * sigmoid(
+            survey.disc_in_view_odds
+        )
+        border = (border - (x, y)) * self.tuning.disc_growth + (x, y)
+        diameter *= self.tuning.disc_growth
+        y += self.tuning.disc_drop * field.width
+        points = tuple((a, b) for a, b in border.tolist())
+        return Disc(x, y, float(chance), True, diameter, points, found is None), clues
+
+    def _fovea(
+        self, square: Pixels, field: Field, survey: Survey, disc: Disc
+    ) -> tuple[Fovea, list[float]]:
+        rough, mass = _rough(survey.fovea_heat, field)
+        logits, to_square = self.networks.close_up(square, field, rough, FOVEA_WINDOW)
+        heat = np.exp(logits[1] - logits[1].max())
+        spot, close_mass = maps.peak(heat / heat.sum(), CLOSE_UP_STRIDE, 14)
+        close = to_square(spot)
+        apart = math.dist(rough, close)
+        # A close-up that is unsure, or has settled on another spot, has less say.
+        share = self.tuning.close_up_share * close_mass * math.exp(-((apart / 24) ** 2))
+        x, y = (a + share * (b - a) for a, b in zip(rough, close, strict=True))
+        clues = [1, logit(mass), logit(close_mass), math.log1p(apart)]
+        # At the rim it may be in view or not, and is right either way if the disc points there.
+        seen, astray = (
+            sigmoid(survey.fovea_in_view_odds),
+            math.dist((x, y), disc.point + survey.reach),
+        )
+        backing = disc.confidence * math.exp(-((astray / (RIGHT_WITHIN * SQUARE)) ** 4))
+        chance = sigmoid(np.dot(self.tuning.weights.fovea, clues)) * (seen + (1 - seen) * backing)
+        return Fovea(x, y, float(chance), in_view=field.depth((x, y)) >= 0), clues
+
+    def explain(self, square: Pixels, survey: Survey) -> dict[str, Pixels]:
+        pictures = {}
+        for name, heat in (("disc-heat", survey.disc_heat), ("fovea-heat", survey.fovea_heat)):
+            glow = cv2.convertScaleAbs(cv2.resize(np.sqrt(heat), (SQUARE, SQUARE)), alpha=500)
+            colours = cv2.applyColorMap(glow, cv2.COLORMAP_VIRIDIS)[..., ::-1]
+            pictures[name] = cv2.addWeighted(square, 0.5, colours, 0.5, 0)
+        return pictures
+
+
+def _rough(heat: Array, field: Field) -> tuple[Point, float]:
+    radius = max(RIGHT_WITHIN * field.width, 16) / FROM_OVERVIEW.scale
+    spot, mass = maps.peak(heat, OVERVIEW_STRIDE, radius)
+    return FROM_OVERVIEW(spot), mass

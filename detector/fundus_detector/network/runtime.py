@@ -1,0 +1,65 @@
+"""Running the two networks, each on a picture and on its mirror image."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import onnxruntime
+
+from fundus_detector.arrays import Array, Pixels, Point
+from fundus_detector.field import Field
+from fundus_detector.network.views import CLOSE_UP, OVERVIEW, SQUARE, halved, standardise
+from fundus_detector.transform import Transform
+
+FROM_OVERVIEW = Transform.reduction(SQUARE / OVERVIEW)
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What the locator sees in the whole field. Odds are natural logs."""
+
+    disc_heat: Array
+    fovea_heat: Array
+    disc_in_view_odds: float
+    fovea_in_view_odds: float
+    right_eye_odds: float
+    fundus_odds: float
+    reach: Array
+    """The step from the disc to the fovea, which holds for a fovea out of view too."""
+    diameter: float
+
+
+class Networks:
+    def __init__(self, locator: bytes, refiner: bytes) -> None:
+        self._locator, self._refiner = _session(locator), _session(refiner)
+
+    def survey(self, square: Pixels, field: Field) -> Survey:
+        inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
+        maps, facts, sizes = _both_ways(self._locator, standardise(halved(square), inside))
+        disc_heat, fovea_heat = (np.exp(maps[0]) + np.exp(maps[1, ..., ::-1])) / 2
+        disc_in, fovea_in, right_eye, fundus = ((facts[0] + facts[1] * [1, 1, -1, 1]) / 2).tolist()
+        size = (sizes[0] + sizes[1] * [-1, 1, 1]) / 2
+        reach, diameter = size[:2] * SQUARE, float(np.exp(size[2]) * SQUARE)
+        return Survey(disc_heat, fovea_heat, disc_in, fovea_in, right_eye, fundus, reach, diameter)
+
+    def close_up(
+        self, square: Pixels, field: Field, centre: Point, side: float
+    ) -> tuple[Array, Transform]:
+        """Logits of the disc's mask and the fovea's heat round a point, and the way back."""
+        to_square = Transform.window(centre, side, CLOSE_UP)
+        inside = field.transformed(to_square.inverse).mask(CLOSE_UP, CLOSE_UP)
+        rgb = to_square.resample(square, CLOSE_UP, CLOSE_UP)
+        (maps,) = _both_ways(self._refiner, standardise(rgb, inside))
+        return (maps[0] + maps[1, ..., ::-1]) / 2, to_square
+
+
+def _session(model: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    # Photographs are spread over processes, which scales better than threads within one.
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+
+
+def _both_ways(session: onnxruntime.InferenceSession, picture: Array) -> list[Array]:
+    runs = (session.run(None, {"pictures": view[None]}) for view in (picture, cv2.flip(picture, 1)))
+    return [np.concatenate(outputs) for outputs in zip(*runs, strict=True)]

@@ -1,0 +1,43 @@
+"""What the two networks are shown, the same in training and in use."""
+
+import cv2
+import numpy as np
+
+from fundus_detector.arrays import Array, Pixels
+from fundus_detector.field import Field
+from fundus_detector.transform import Transform
+
+SQUARE = 512
+"""The field is cut out as a square of this size. Lengths in this package are in its pixels."""
+OVERVIEW = 256
+OVERVIEW_STRIDE = 8
+CLOSE_UP = 160
+CLOSE_UP_STRIDE = 4
+DISC_WINDOW = 1.9
+"""Side of the disc's close-up, in disc diameters."""
+FOVEA_WINDOW = 176.0
+"""Side of the fovea's close-up."""
+
+
+def cut_square(rgb: Pixels, field: Field) -> tuple[Pixels, Field, Transform]:
+    """The field as a square picture, the field within that, and the way back."""
+    to_source = Transform.window(field.centre, max(field.width, field.height), SQUARE)
+    square = to_source.resample(rgb, SQUARE, SQUARE)
+    return square, field.transformed(to_source.inverse), to_source
+
+
+def halved(picture: Array) -> Array:
+    return cv2.resize(picture, (OVERVIEW, OVERVIEW), interpolation=cv2.INTER_AREA)
+
+
+def standardise(rgb: Pixels, inside: Array) -> Array:
+    """(rows, columns, 3), float32, free of exposure and colour cast; 0 outside the field."""
+    mean, deviation = cv2.meanStdDev(rgb, mask=inside)
+    gain = 1 / (np.sqrt((deviation**2).mean()) + 2)
+    matrix = np.hstack([np.eye(3), -mean]) * gain
+    return cv2.copyTo(cv2.transform(rgb.astype(np.float32), matrix), inside)
+
+
+def cell_centres(size: int, stride: int) -> Array:
+    """Where each row or column of a heat map lies in the network's input."""
+    return np.arange(size // stride, dtype=np.float32) * stride + (stride - 1) / 2

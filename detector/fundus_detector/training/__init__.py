@@ -1,0 +1,1 @@
+"""Training of the network. Everything here needs the `train` extra."""

@@ -1,0 +1,67 @@
+"""The optimisation loop, with checkpoints."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from fundus_detector.training.lighting import Random
+from fundus_detector.training.losses import Batch
+from fundus_detector.training.samples import Sample
+
+BATCH = 16
+_CHECKPOINT_EVERY = 200
+
+
+def fit(
+    network: nn.Module,
+    draw: Callable[[Random], Sample],
+    loss: Callable[[Any, Batch], dict[str, Tensor]],
+    *,
+    steps: int,
+    checkpoint: Path,
+    say: Callable[[str], None],
+) -> None:
+    """Train for `steps` batches, carrying on from `checkpoint` if it is there."""
+    network.to(memory_format=torch.channels_last).train()
+    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.04, fused=True)
+    done = 0
+    if checkpoint.exists():
+        saved = torch.load(checkpoint)
+        network.load_state_dict(saved["network"])
+        optimiser.load_state_dict(saved["optimiser"])
+        done = saved["done"]
+    totals: dict[str, float] = defaultdict(float)
+    for step in range(done + 1, steps + 1):
+        random = np.random.default_rng([steps, step])
+        samples = [draw(random) for _ in range(BATCH)]
+        batch = {
+            name: torch.from_numpy(np.array([sample[name] for sample in samples], np.float32))
+            for name in samples[0]
+        }
+        rate = 1.5e-3 * min(1, step / 100) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
+        optimiser.param_groups[0]["lr"] = rate
+        terms = loss(network(batch["input"]), batch)
+        optimiser.zero_grad()
+        torch.autograd.backward(list(terms.values()))
+        nn.utils.clip_grad_norm_(network.parameters(), 10)
+        optimiser.step()
+        for name, term in terms.items():
+            totals[name] += term.item() / _CHECKPOINT_EVERY
+        if step % _CHECKPOINT_EVERY == 0 or step == steps:
+            state = {
+                "network": network.state_dict(),
+                "optimiser": optimiser.state_dict(),
+                "done": step,
+            }
+            torch.save(state, partial := checkpoint.with_suffix(".partial"))
+            partial.replace(checkpoint)
+            losses = " ".join(f"{name} {total:.3f}" for name, total in totals.items())
+            say(f"{checkpoint.stem} {step}/{steps}: {losses}")
+            totals.clear()
+    network.eval()

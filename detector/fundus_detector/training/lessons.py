@@ -1,0 +1,60 @@
+"""How often each kind of example is shown to each network."""
+
+from collections import Counter
+from collections.abc import Callable
+
+import numpy as np
+
+from fundus_detector.arrays import Array
+from fundus_detector.labels import LabelsError
+from fundus_detector.training.examples import Example
+from fundus_detector.training.lighting import Random
+from fundus_detector.training.samples import Sample, close_up_sample, decoy_sample, overview_sample
+
+
+def locator_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
+    def worth(example: Example) -> float:
+        if example.label.model_labelled:
+            return 0.9
+        return 1.0 if example.label.disc or example.label.fovea else 0.1
+
+    pick = _picker(examples, worth, "photograph")
+
+    def draw(random: Random) -> Sample:
+        if random.random() < 0.06:
+            return decoy_sample(random)
+        return overview_sample(pick(random), random)
+
+    return draw
+
+
+def refiner_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
+    """Only people's labels teach precision: a model's would teach its own errors."""
+    exact = [example for example in examples if not example.label.model_labelled]
+    discs = [example for example in exact if _shows(example, example.disc)]
+    foveas = [example for example in exact if _shows(example, example.fovea)]
+    outline = _picker([e for e in discs if e.disc_mask is not None], lambda _: 1, "disc mask")
+    disc, fovea = _picker(discs, lambda _: 1, "disc"), _picker(foveas, lambda _: 1, "fovea")
+
+    def draw(random: Random) -> Sample:
+        chance = random.random()
+        pick = outline if chance < 0.4 else disc if chance < 0.52 else fovea
+        return close_up_sample(pick(random), random, of_disc=pick is not fovea)
+
+    return draw
+
+
+def _shows(example: Example, point: Array) -> bool:
+    return bool(np.isfinite(point).all()) and example.field.depth((point[0], point[1])) > 0
+
+
+def _picker(
+    examples: list[Example], worth: Callable[[Example], float], kind: str
+) -> Callable[[Random], Example]:
+    """A source's share grows with the root of its size, so that no camera drowns the others."""
+    if not examples:
+        raise LabelsError(f"The train split has no {kind} to learn from.")
+    sizes = Counter(example.label.source for example in examples)
+    weights = np.array([worth(e) / np.sqrt(sizes[e.label.source]) for e in examples])
+    bounds = np.cumsum(weights / weights.sum())[:-1]
+    return lambda random: examples[np.searchsorted(bounds, random.random())]

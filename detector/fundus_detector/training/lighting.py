@@ -1,0 +1,85 @@
+"""Other cameras and bad exposures, made from a good photograph."""
+
+import cv2
+import numpy as np
+
+from fundus_detector.arrays import Array, Pixels
+
+Random = np.random.Generator
+
+
+def relight(rgb: Pixels, random: Random, *, harm: float) -> Pixels:
+    """Change colour, shading, focus and noise. `harm` is the share that is badly spoilt."""
+    size = rgb.shape[0]
+    curves = (np.arange(256)[:, None] / 255) ** (
+        np.exp(random.normal(0, 0.2)) * np.exp(random.normal(0, 0.1, 3))
+    )
+    curves = curves * 255 * random.uniform(0.75, 1.25) * np.exp(random.normal(0, 0.13, 3))
+    picture: Array = cv2.LUT(rgb, curves.astype(np.float32)[:, None])
+    picture = cv2.transform(picture, _colour_mix(random))
+    if random.random() < 0.6:
+        picture *= _cloud(random, size, 1, random.uniform(0.05, 0.35))
+    if random.random() < 0.3:
+        veil = random.uniform(0.1, 0.6) * _cloud(random, size, 0.7, 0.4).clip(0, 1.5)
+        picture += veil * (random.uniform(90, 240) * random.uniform(0.7, 1, 3) - picture)
+    for _ in range(random.poisson(0.4)):
+        _add_spot(picture, random)
+    blur = random.uniform(0.3, 1.4) if random.random() < 0.3 else 0
+    noise = random.uniform(0, 4) if random.random() < 0.4 else 0
+    if random.random() < harm:
+        match random.integers(3):
+            case 0:
+                picture *= np.exp(random.uniform(-4.5, -1))
+                noise /= 2
+            case 1:
+                kept = np.exp(random.uniform(-4, -0.5))
+                picture = (
+                    picture / kept**0.6 if random.random() < 0.5 else 255 - (255 - picture) * kept
+                )
+            case _:
+                blur = np.exp(random.uniform(0.4, 2.8))
+    if blur:
+        picture = cv2.GaussianBlur(picture, (0, 0), blur)
+    if noise:
+        picture += noise * random.standard_normal((size, size, 1), np.float32)
+    result = cv2.convertScaleAbs(np.maximum(picture, 0))
+    if random.random() < 0.25:
+        quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(40, 90))]
+        result = np.asarray(
+            cv2.imdecode(cv2.imencode(".jpg", result, quality)[1], cv2.IMREAD_COLOR)
+        )
+    return result
+
+
+def _colour_mix(random: Random) -> Array:
+    chance = random.random()
+    if chance < 0.02:
+        return np.eye(3)[random.permutation(3)]
+    if chance < 0.04:
+        return np.outer(random.uniform(0.4, 1.2, 3), random.dirichlet([1, 1, 0.3]))
+    saturation = random.uniform(0.55, 1.2)
+    return np.asarray(saturation * np.eye(3) + (1 - saturation) * np.array([0.35, 0.5, 0.15]))
+
+
+def _cloud(random: Random, size: int, mean: float, spread: float) -> Array:
+    """(size, size, 3): a smooth random surface."""
+    knots = int(random.integers(2, 6))
+    coarse = random.normal(mean, spread, (knots, knots, 1)).astype(np.float32).repeat(3, axis=2)
+    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+
+
+def _add_spot(picture: Array, random: Random) -> None:
+    """A flash reflection, an exudate, a haemorrhage or a shadow: things that mimic a landmark."""
+    size = picture.shape[0]
+    across, down = (
+        ((np.arange(size, dtype=np.float32) - size * random.random()) / radius) ** 2
+        for radius in (size * random.uniform(0.015, 0.12) * random.uniform(0.7, 1.3, 2)).tolist()
+    )
+    spot = np.exp(-(np.minimum(across + down[:, None], 9) ** float(random.uniform(1, 1.8))))[
+        ..., None
+    ]
+    if random.random() < 0.55:
+        colour = np.array([255, random.uniform(200, 255), random.uniform(80, 255)], np.float32)
+        picture += random.uniform(0.4, 1) * spot * (colour - picture)
+    else:
+        picture *= 1 - random.uniform(0.2, 0.7) * spot

@@ -1,0 +1,68 @@
+"""What each network is asked to get right. Answers that are NaN teach nothing."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fundus_detector.network.views import (
+    CLOSE_UP,
+    CLOSE_UP_STRIDE,
+    OVERVIEW,
+    OVERVIEW_STRIDE,
+    cell_centres,
+)
+
+Batch = dict[str, Tensor]
+
+
+def locator_loss(outputs: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[str, Tensor]:
+    maps, facts, sizes = outputs
+    cells = torch.from_numpy(cell_centres(OVERVIEW, OVERVIEW_STRIDE))
+    points, truth = batch["points"], batch["facts"]
+    wrong = functional.binary_cross_entropy_with_logits(facts, truth.nan_to_num(), reduction="none")
+    return {
+        "heat": 2 * _mean(_surprise(maps, points, cells, 4.5), points[..., 0]),
+        "point": 0.15 * _miss(maps.exp(), points, cells),
+        "facts": 3 * _mean(wrong, truth),
+        "reach": 8 * _mean((sizes[:, :2] - batch["reach"].nan_to_num()).abs(), batch["reach"]),
+        "size": 2
+        * _mean((sizes[:, 2] - batch["diameter"].log().nan_to_num()).abs(), batch["diameter"]),
+    }
+
+
+def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
+    cells = torch.from_numpy(cell_centres(CLOSE_UP, CLOSE_UP_STRIDE))
+    disc, fovea = batch["points"].unbind(1)
+    heat = maps[:, 1].flatten(1).log_softmax(1).view_as(maps[:, 1])
+    logits = functional.interpolate(maps[:, :1], CLOSE_UP, mode="bilinear")[:, 0]
+    found, mask, outlined = logits.sigmoid(), batch["mask"].nan_to_num(), batch["mask"][:, 0, 0]
+    shared = (found * mask).sum((1, 2))
+    overlap = shared / ((found + mask).sum((1, 2)) - shared + 1)
+    wrong = functional.binary_cross_entropy_with_logits(logits, mask, reduction="none").mean((1, 2))
+    spread = found / (found.sum((1, 2), keepdim=True) + 1e-3)
+    return {
+        "mask": _mean(10 * wrong + 5 * (1 - overlap), outlined),
+        "centre": 0.08 * _miss(spread, disc, torch.arange(CLOSE_UP)),
+        "heat": 0.6 * _mean(_surprise(heat, fovea, cells, 3.0), fovea[:, 0]),
+        "point": 0.12 * _miss(heat.exp(), fovea, cells),
+    }
+
+
+def _mean(values: Tensor, answers: Tensor) -> Tensor:
+    known = answers.isfinite()
+    return (values * known).sum() / known.sum().clamp(min=1)
+
+
+def _surprise(log_heat: Tensor, points: Tensor, cells: Tensor, sigma: float) -> Tensor:
+    """Cross-entropy of a heat map against a Gaussian round the point."""
+    across, down = (
+        (-0.5 * ((cells - points.nan_to_num()[..., None]) / sigma) ** 2).softmax(-1).unbind(-2)
+    )
+    return -(down[..., :, None] * across[..., None, :] * log_heat).sum((-2, -1))
+
+
+def _miss(heat: Tensor, points: Tensor, cells: Tensor) -> Tensor:
+    """Mean distance of the heat's centre from the point; damped, since some labels are far off."""
+    centres = torch.stack([(heat.sum(-2) * cells).sum(-1), (heat.sum(-1) * cells).sum(-1)], -1)
+    distance = (((centres - points.nan_to_num()) ** 2).sum(-1) + 0.05).sqrt()
+    return _mean(6 * torch.log1p(distance / 6), points[..., 0])

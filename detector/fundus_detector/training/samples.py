@@ -1,0 +1,148 @@
+"""Random views of labelled photographs, with the answers that each network should give."""
+
+import cv2
+import numpy as np
+
+from fundus_detector.arrays import Array
+from fundus_detector.field import fill
+from fundus_detector.network.views import (
+    CLOSE_UP,
+    DISC_WINDOW,
+    FOVEA_WINDOW,
+    OVERVIEW,
+    SQUARE,
+    halved,
+    standardise,
+)
+from fundus_detector.training.decoys import draw_decoy
+from fundus_detector.training.examples import UNKNOWN, Example
+from fundus_detector.training.lighting import Random, relight
+
+Sample = dict[str, Array | float]
+"""One input with its answers, in its own pixels. NaN is an answer that is not known."""
+
+USUAL_DIAMETER = 78.0
+
+
+def overview_sample(example: Example, random: Random) -> Sample:
+    """The photograph as another camera, aimed elsewhere, might have taken it."""
+    centre, zoom = _aim(example, random)
+    matrix, mirrored = _placement(centre, zoom, SQUARE, random, tilt=9, upside_down=0.15)
+    matrix_half = matrix / 2 - [[0, 0, 0.25], [0, 0, 0.25]]
+    inside = fill(_moved(example.field.border, matrix_half), OVERVIEW, OVERVIEW) & _aperture(random)
+    rgb = relight(
+        halved(cv2.warpAffine(example.square, matrix, (SQUARE, SQUARE))), random, harm=0.13
+    )
+    depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
+    outside = cv2.distanceTransform(cv2.bitwise_not(inside), cv2.DIST_L2, 3)
+    disc, fovea = _moved(np.array([example.disc, example.fovea]), matrix_half)
+    diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
+    # A disc is out of view only when no part of it shows.
+    disc_in = _in_view(disc, depth - outside, diameter * zoom / 4)
+    fovea_in = _in_view(fovea, depth - outside, 4)
+    if example.disc_mask is not None and not example.disc_mask.any():
+        disc_in = 0.0
+    return {
+        "input": standardise(rgb, inside),
+        "points": np.array(
+            [UNKNOWN if disc_in == 0 else disc, UNKNOWN if fovea_in == 0 else fovea]
+        ),
+        "facts": np.array([disc_in, fovea_in, abs(example.is_right_eye - mirrored), 1.0]),
+        "reach": (fovea - disc) / OVERVIEW if disc_in == 1 else UNKNOWN,
+        "diameter": example.diameter * zoom / SQUARE if disc_in == 1 else np.nan,
+    }
+
+
+def decoy_sample(random: Random) -> Sample:
+    inside = _aperture(random) if random.random() < 0.5 else np.full((OVERVIEW,) * 2, 255, np.uint8)
+    if random.random() < 0.4:
+        margin = random.integers(10, 60)
+        inside[:margin] = inside[-margin:] = 0
+    return {
+        "input": standardise(relight(draw_decoy(random), random, harm=0), inside),
+        "points": np.array([UNKNOWN, UNKNOWN]),
+        "facts": np.array([0, 0, np.nan, 0]),
+        "reach": UNKNOWN,
+        "diameter": np.nan,
+    }
+
+
+def close_up_sample(example: Example, random: Random, *, of_disc: bool) -> Sample:
+    """A view round a landmark, as far off as the first network's answer may be."""
+    if of_disc:
+        diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
+        side = DISC_WINDOW * diameter * np.exp(random.normal(0, 0.13))
+        centre = example.disc + random.normal(0, 0.045 * side, 2)
+    else:
+        side = FOVEA_WINDOW * np.exp(random.normal(-0.05, 0.15))
+        centre = example.fovea + random.uniform(-0.2 * side, 0.2 * side, 2)
+    matrix, _ = _placement(centre, CLOSE_UP / side, CLOSE_UP, random, tilt=15, upside_down=0.25)
+    size = CLOSE_UP, CLOSE_UP
+    inside = fill(_moved(example.field.border, matrix), *size)
+    rgb = relight(cv2.warpAffine(example.square, matrix, size), random, harm=0.02)
+    mask: Array = np.full(size, np.nan, np.float32)
+    if of_disc and example.disc_mask is not None:
+        mask = cv2.warpAffine(example.disc_mask, matrix, size).astype(np.float32) / 255
+    disc, fovea = _moved(np.array([example.disc, example.fovea]), matrix)
+    return {
+        "input": standardise(rgb, inside),
+        "points": np.array([disc, UNKNOWN] if of_disc else [UNKNOWN, fovea]),
+        "mask": mask,
+    }
+
+
+def _aim(example: Example, random: Random) -> tuple[Array, float]:
+    """Where the other camera points, and how much more it magnifies."""
+    middle = np.full(2, (SQUARE - 1) / 2)
+    chance = random.random()
+    if chance < 0.5:
+        zoom = np.exp(random.normal(0, 0.05))
+        return middle + random.normal(0, 12, 2), zoom
+    if chance < 0.6:
+        return middle + random.normal(0, 25, 2), random.uniform(0.7, 1)
+    zoom = random.uniform(1.05, 1.9)
+    if chance < 0.72 and np.isfinite(example.disc).all():
+        return example.disc + random.normal(0, 25, 2), zoom
+    slack = SQUARE / 2 * (1.15 - 1 / zoom)
+    return middle + random.uniform(-1, 1, 2) * [slack, 0.7 * slack], zoom
+
+
+def _placement(
+    centre: Array, zoom: float, size: int, random: Random, *, tilt: float, upside_down: float
+) -> tuple[Array, bool]:
+    """The (2, 3) matrix from the square to a view, and whether it swaps left and right."""
+    mirrored = bool(random.random() < 0.5)
+    stretch = np.exp(random.normal(0, 0.03))
+    flips = [
+        -stretch if mirrored else stretch,
+        (-1 if random.random() < upside_down else 1) / stretch,
+    ]
+    linear = np.diag(flips) @ cv2.getRotationMatrix2D((0, 0), random.normal(0, tilt), zoom)[:, :2]
+    return np.column_stack([linear, (size - 1) / 2 - linear @ centre]), mirrored
+
+
+def _moved(points: Array, matrix: Array) -> Array:
+    return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
+
+
+def _aperture(random: Random) -> Array:
+    """Round, cut at top and bottom, or as wide as the frame."""
+    half = OVERVIEW // 2
+    radius = half * (random.uniform(1, 1.45) if random.random() < 0.25 else 1)
+    inside = cv2.circle(np.zeros((OVERVIEW,) * 2, np.uint8), (half, half), int(radius), 255, -1)
+    if random.random() < 0.25:
+        margin = random.integers(4, 44)
+        inside[:margin] = inside[-margin:] = 0
+    elif random.random() < 0.12:
+        margin = random.integers(4, 60)
+        inside[:, :margin] = inside[:, -margin:] = 0
+    return inside
+
+
+def _in_view(point: Array, depth: Array, rim: float) -> float:
+    """1, 0, or NaN for a point that is unknown or lies less than `rim` beyond the field."""
+    if np.isnan(point).any():
+        return np.nan
+    nearest = np.clip(np.rint(point), 0, OVERVIEW - 1).astype(int)
+    within = depth[nearest[1], nearest[0]] - np.linalg.norm(point - nearest)
+    return 1.0 if within > 0 else 0.0 if within < -rim else np.nan

@@ -1,0 +1,103 @@
+"""Fitting the confidences and the last few constants, on photographs that no network has seen."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+from fundus_detector.arrays import Array, Pixels
+from fundus_detector.evaluation.spoiling import STEPS, cut_away, spoil
+from fundus_detector.exposure import measure_exposure
+from fundus_detector.field import find_field
+from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea
+from fundus_detector.method import Findings
+from fundus_detector.network.method import Clues, Network, Tuning
+from fundus_detector.network.views import cut_square
+from fundus_detector.training.examples import Example
+
+UNTUNED = Tuning(
+    Clues([0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0]), disc_drop=0, disc_growth=1, close_up_share=0.5
+)
+"""Each confidence is the heat map's own."""
+_FAULTS = Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS
+
+
+def tune(
+    network: Network, aside: list[Example], other_cameras: list[Example], disc_drop: float
+) -> Tuning:
+    """`aside` is the tuning part of `train`. `other_cameras` only sizes the outline."""
+    network.tuning = UNTUNED
+    share = min((0.25, 0.5, 0.75, 1.0), key=lambda share: _fovea_error(network, aside, share))
+    growth = _growth(network, [*aside, *other_cameras])
+    network.tuning = replace(UNTUNED, disc_drop=disc_drop, disc_growth=growth, close_up_share=share)
+    return replace(network.tuning, weights=_confidence_weights(network, aside))
+
+
+def _find(network: Network, example: Example) -> Findings:
+    square, field = example.square, example.field
+    return network.find(square, field, network.networks.survey(square, field))[0]
+
+
+def _fovea_error(network: Network, examples: list[Example], share: float) -> float:
+    network.tuning = replace(UNTUNED, close_up_share=share)
+    foveas = ((e, _find(network, e).fovea) for e in examples if e.label.fovea)
+    return sum(min(math.dist(e.fovea, found.point), 20) for e, found in foveas if found)
+
+
+def _growth(network: Network, examples: list[Example]) -> float:
+    """Labellers differ on where a disc ends. This is the middle of the sources' own medians."""
+    ratios: dict[str, list[float]] = {}
+    for example in examples:
+        if math.isfinite(example.diameter) and (disc := _find(network, example).disc):
+            ratios.setdefault(example.label.source, []).append(example.diameter / disc.diameter)
+    medians = [float(np.median(found)) for found in ratios.values()] or [1.0]
+    return round(float(min(medians) + max(medians)) / 2, 3)
+
+
+def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
+    rows: dict[str, list[list[float]]] = {"disc": [], "fovea": [], "estimate": []}
+    for example in examples:
+        for rgb in _trials(example):
+            square, field, back = cut_square(rgb, find_field(rgb))
+            if measure_exposure(square, field).is_blank:
+                continue
+            found, clues = network.find(
+                square, field, survey := network.networks.survey(square, field)
+            )
+            assert found.disc and found.fovea
+            has_disc = survey.disc_in_view_odds > 0
+            cases: list[tuple[str, Disc | Fovea, Array]] = [
+                ("disc", found.disc, example.disc)
+            ] * has_disc
+            if survey.fovea_in_view_odds > 0:
+                cases.append(("fovea", found.fovea, example.fovea))
+            elif has_disc and not found.fovea.in_view:
+                cases.append(("estimate", found.fovea, example.fovea))
+            for name, landmark, truth in cases:
+                if np.isfinite(truth).all():
+                    miss = math.dist(landmark.point, back.inverse.points(truth))
+                    rows[name].append([*getattr(clues, name), miss <= RIGHT_WITHIN * field.width])
+    return Clues(**{name: _logistic(rows[name], getattr(UNTUNED.weights, name)) for name in rows})
+
+
+def _trials(example: Example) -> Iterator[Pixels]:
+    """Good photographs are nearly all right, so spoilt ones must show where confidence ends."""
+    yield example.square
+    for fault in _FAULTS:
+        for step in range(2, STEPS):
+            yield spoil(example.square, example.field, fault, step)
+    if np.isfinite(example.fovea - example.disc).all():
+        cut = cut_away(example.square, example.field, tuple(example.fovea), tuple(example.disc))
+        if cut is not None:
+            yield cut
+
+
+def _logistic(rows: list[list[float]], fallback: list[float]) -> list[float]:
+    """Each row is a 1, the other clues, and whether the answer was right."""
+    right = [bool(row[-1]) for row in rows]
+    if min(right.count(True), right.count(False)) < 5:
+        return fallback
+    fit = LogisticRegression().fit(np.array(rows)[:, 1:-1], right)
+    return [round(float(weight), 4) for weight in (*fit.intercept_, *fit.coef_[0])]

@@ -1,0 +1,82 @@
+"""Which of a method's answers can be vouched for, and why the others cannot."""
+
+import math
+from dataclasses import replace
+from typing import Literal
+
+from fundus_detector.exposure import Exposure
+from fundus_detector.field import Field
+from fundus_detector.landmarks import Disc, Fault, Fovea, Landmarks
+from fundus_detector.method import Findings
+from fundus_detector.network.runtime import Survey
+
+LEAST_CONFIDENCE = 0.6
+LEAST_SIDE_CONFIDENCE = 0.8
+_SURELY_NOT = -3.0
+"""Log odds."""
+
+
+def screen(blank: Landmarks, field: Field, exposure: Exposure, survey: Survey) -> Landmarks | None:
+    """The verdict on a picture in which no landmark is to be looked for; None for any other."""
+    if field.has_rival or field.width > 2 * field.height or field.height > 2 * field.width:
+        cause = "it does not show one single field"
+    elif exposure.is_grey:
+        cause = "it is grey"
+    elif exposure.is_false_colour:
+        cause = "its colours are not a retina's"
+    elif exposure.is_blank:
+        return _ungradable(blank, exposure.fault)
+    elif survey.fundus_odds < 0:
+        if field.is_round and exposure.fault is not Fault.BADLY_POSITIONED:
+            return _ungradable(blank, exposure.fault)
+        cause = "it shows no retina"
+    else:
+        return None
+    return replace(blank, status="skipped", reason=f"not a colour fundus photograph: {cause}")
+
+
+def vouch(
+    blank: Landmarks, found: Findings, field: Field, exposure: Exposure, survey: Survey
+) -> Landmarks:
+    disc = found.disc if found.disc and found.disc.confidence >= LEAST_CONFIDENCE else None
+    side = found.side if found.side and found.side.confidence >= LEAST_SIDE_CONFIDENCE else None
+    fovea = found.fovea
+    # An estimate hangs on the disc and the side; it is given, with its confidence, if they hold.
+    if fovea and not (
+        fovea.confidence >= LEAST_CONFIDENCE or (not fovea.in_view and disc and side)
+    ):
+        fovea = None
+    if not disc and not (fovea and fovea.in_view):
+        return _ungradable(blank, exposure.fault)
+    disc_out_of_view = disc is None and survey.disc_in_view_odds < _SURELY_NOT
+    gaps = []
+    if disc is None:
+        gaps.append("the disc is out of view" if disc_out_of_view else "the disc is not clear")
+    if fovea is None:
+        gaps.append("the fovea is not clear")
+    if side is None:
+        gaps.append("the side is not clear")
+    return replace(
+        blank,
+        status="ok",
+        reason="; ".join(gaps) or None,
+        field=_centred_on(field, disc, fovea),
+        disc=disc,
+        fovea=fovea,
+        side=side,
+        disc_out_of_view=disc_out_of_view,
+        whole_disc_in_view=disc is not None and all(field.depth(p) > 1 for p in disc.outline),
+    )
+
+
+def _ungradable(blank: Landmarks, fault: Fault) -> Landmarks:
+    return replace(blank, status="ungradable", reason=fault.value, fault=fault)
+
+
+def _centred_on(
+    field: Field, disc: Disc | None, fovea: Fovea | None
+) -> Literal["macula", "disc", "other"]:
+    to_disc, to_fovea = (math.dist(p.point, field.centre) if p else math.inf for p in (disc, fovea))
+    if min(to_disc, to_fovea) > 0.25 * field.width:
+        return "other"
+    return "disc" if to_disc < to_fovea else "macula"
