@@ -1,0 +1,1 @@
+"""Disc and fovea by kNN distance regression (Niemeijer, Abràmoff and van Ginneken 2009)."""

@@ -1,0 +1,54 @@
+"""A trained model, and its file."""
+
+import io
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fundus_detector.arrays import Array
+from fundus_detector.method import ModelError, read_model
+from fundus_detector.neighbours import Neighbours
+from fundus_detector.vessels.probability import VesselClassifier
+
+FILE = "regression.npz"
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    vessels: VesselClassifier
+    disc: Neighbours
+    fovea: Neighbours
+    area: Array
+    """Left, top, right and bottom of a left eye's foveal search area, from the disc."""
+    diameter: float
+    """The training set's usual disc, in the standard field."""
+    weights: Array
+    """(3, 2): intercept and slope of the log odds that disc, fovea and side are right."""
+
+    def save(self, folder: Path) -> None:
+        parts = {"vessels": self.vessels.neighbours, "disc": self.disc, "fovea": self.fovea}
+        arrays: dict[str, Any] = {
+            "area": self.area,
+            "diameter": self.diameter,
+            "weights": self.weights,
+        }
+        for name, part in parts.items():
+            arrays |= part.arrays(name)
+        np.savez_compressed(folder / FILE, **arrays)
+
+
+def load_model(folder: Path) -> tuple[str, Model]:
+    """The model's name, and the model."""
+    name, (content,) = read_model("regression", folder, FILE)
+    try:
+        with np.load(io.BytesIO(content)) as saved:
+            vessels, disc, fovea = (
+                Neighbours.from_arrays(saved, part) for part in ("vessels", "disc", "fovea")
+            )
+            area, diameter, weights = saved["area"], float(saved["diameter"]), saved["weights"]
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise ModelError(f"The regression model in {folder} is damaged: {error}") from error
+    return name, Model(VesselClassifier(vessels), disc, fovea, area, diameter, weights)

@@ -1,0 +1,1 @@
+"""Preparation and vessel analysis, which the classical methods share."""
