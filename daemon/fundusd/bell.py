@@ -1,0 +1,24 @@
+"""Waking a thread or a process that waits for work."""
+
+import select
+import socket
+from contextlib import suppress
+
+
+class Bell:
+    """Ringing never blocks, and unlike a lock it is safe to be killed while waiting."""
+
+    def __init__(self) -> None:
+        self._button, self._gong = socket.socketpair()
+
+    def ring(self) -> None:
+        with suppress(OSError):  # Full, so it is ringing already; or closed.
+            self._button.send(b".", socket.MSG_DONTWAIT)
+
+    def wait(self, seconds: float) -> None:
+        if select.select([self._gong], [], [], seconds)[0]:
+            self._gong.recv(65536)
+
+    def close(self) -> None:
+        self._button.close()
+        self._gong.close()

@@ -1,0 +1,80 @@
+"""`fundusd detect`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from fundusd.cli.options import Jobs, Method, MethodOption, Model
+from fundusd.cli.show import counted, progress, say, write_csv, write_jsonl, write_table
+from fundusd.errors import UnreadableError, UsageError
+from fundusd.records import Record, bare_record, flattened
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+def detect(
+    paths: Annotated[
+        list[Path], Argument(help="DICOM, JPEG, PNG or TIFF files, and folders.", readable=False)
+    ],
+    form: Annotated[Format, Option("--format")] = Format.TABLE,
+    method: MethodOption = Method.NETWORK,
+    model: Model = None,
+    output: Annotated[
+        Path | None, Option(file_okay=False, help="Write a mask, a picture and DICOM objects here.")
+    ] = None,
+    mask_margin: Annotated[float | None, Option(min=0, max=2, help="In disc diameters.")] = None,
+    explain: Annotated[bool, Option("--explain", help="Also draw the method's steps.")] = False,
+    jobs: Jobs = None,
+) -> None:
+    """Find the landmarks in files and folders."""
+    from fundusd.batch import Batch, Task, run_task
+    from fundusd.pool import spread
+
+    if explain and not output:
+        raise UsageError("--explain writes pictures, so it needs --output.")
+    batch, tally = Batch(paths, output), Counter[str]()
+    tasks = (
+        Task(path, batch.stem(path), method.value, model, mask_margin, explain) for path in batch
+    )
+    with progress("Detecting", lambda: sum(1 for _ in batch)) as advance:
+
+        def records() -> Iterator[Record]:
+            for task, answer in spread(run_task, tasks, jobs):
+                if isinstance(answer, UnreadableError):
+                    answer = bare_record(str(task.path), "error", str(answer), task.method, None)
+                tally[answer["status"]] += 1
+                advance(1)
+                yield answer
+
+        if form is Format.JSONL:
+            write_jsonl(records())
+        elif form is Format.CSV:
+            write_csv(map(flattened, records()))
+        else:
+            heading = "status", "side", "disc", "fovea", "source"
+            write_table(heading, map(_row, records()), (10, 4, 16, 16, 0))
+    if not tally:
+        raise UsageError("No DICOM, JPEG, PNG or TIFF file was found.")
+    say(
+        f"{counted(tally.total(), 'file')}: "
+        + ", ".join(f"{n:,} {status}" for status, n in tally.items())
+    )
+    raise typer.Exit(1 if tally["error"] else 0)
+
+
+def _row(record: Record) -> list[Any]:
+    points = (record[name] for name in ("disc", "fovea"))
+    cells = [
+        f"{p['x']:.0f}, {p['y']:.0f}{'' if p['in_view'] else ' out'}" if p else "-" for p in points
+    ]
+    source = ": ".join(filter(None, (record["source"], record["reason"])))
+    return [record["status"], record["side"]["value"] if record["side"] else "-", *cells, source]

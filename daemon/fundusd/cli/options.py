@@ -1,0 +1,104 @@
+"""Options that several commands share."""
+
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from fundusd.errors import UsageError
+
+if TYPE_CHECKING:
+    from fundus_db.database import Database
+    from fundus_db.queries import Selection
+    from fundusd.config import Settings
+    from fundusd.spool import Spool
+
+
+class Method(StrEnum):
+    NETWORK = "network"
+    REGRESSION = "regression"
+
+
+class Listing(StrEnum):
+    TABLE = "table"
+    JSONL = "jsonl"
+
+
+Config = Annotated[Path | None, Option(envvar="FUNDUSD_CONFIG", help="The settings file.")]
+MethodOption = Annotated[Method, Option(help="How the landmarks are found.")]
+Model = Annotated[Path | None, Option(help="A folder that `fundusd train` wrote.")]
+Jobs = Annotated[int | None, Option(min=1, help="Processes; by default one for each core.")]
+ListingOption = Annotated[Listing, Option("--format")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and change nothing.")]
+
+JobIds = Annotated[
+    list[int] | None, Argument(metavar="[JOB]...", help="Job numbers.", min=1, max=2**62)
+]
+Studies = Annotated[list[str] | None, Option("--study", metavar="UID", help="Study Instance UID.")]
+Senders = Annotated[list[str] | None, Option("--sender", help="A sender's name or AE title.")]
+States = Annotated[
+    list[str] | None,
+    Option(
+        "--state",
+        help="Of a job: queued, running, done, skipped, failed, ungradable, unrouted. "
+        "Of a delivery: pending, sent, refused, cancelled, held, withdraw.",
+    ),
+]
+Since = Annotated[str | None, Option(metavar="DATE", help="Received on or after this day.")]
+Until = Annotated[str | None, Option(metavar="DATE", help="Received on or before this day.")]
+
+HOW_TO_CHOOSE = "Choose jobs by number, or with --study, --sender, --state, --since or --until."
+
+
+def select(
+    ids: list[int] | None,
+    studies: list[str] | None,
+    senders: list[str] | None,
+    states: list[str] | None,
+    since: str | None,
+    until: str | None,
+    *,
+    required: bool = False,
+) -> "Selection":
+    from fundus_db.queries import STATES, Selection
+
+    named = tuple(state.lower() for state in states or ())
+    for state in set(named) - set(STATES):
+        raise UsageError(f'There is no state "{state}". Choose from: {", ".join(STATES)}.')
+    selection = Selection(
+        tuple(ids or ()),
+        tuple(studies or ()),
+        tuple(senders or ()),
+        named,
+        _midnight(since),
+        _midnight(until, 1),
+    )
+    if required and not selection:
+        raise UsageError(f"Nothing was chosen, so nothing was changed. {HOW_TO_CHOOSE}")
+    return selection
+
+
+def _midnight(day: str | None, later: int = 0) -> float | None:
+    """In local time."""
+    if day is None:
+        return None
+    with suppress(ValueError, OverflowError):
+        return datetime.combine(date.fromisoformat(day) + timedelta(later), time()).timestamp()
+    raise UsageError(f'"{day}" is not a date. Write it as 2027-01-31 or 20270131.')
+
+
+def open_queue(config: Path | None) -> tuple["Settings", "Spool", "Database"]:
+    from fundus_db.database import Database
+    from fundusd.config import load_settings
+    from fundusd.spool import Spool
+
+    settings = load_settings(config)
+    spool = Spool(settings.storage.directory)
+    if not spool.database.exists():
+        raise UsageError(
+            f"There is no queue in {spool.root}. Give the daemon's settings with --config."
+        )
+    return settings, spool, Database(spool.database)

@@ -1,0 +1,94 @@
+"""`fundusd replay`."""
+
+from collections import Counter
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from fundusd.cli import options as o
+from fundusd.cli.show import counted, printable, progress, say
+from fundusd.errors import UnreadableError, UsageError
+
+if TYPE_CHECKING:
+    from fundus_db.tables import Job
+
+
+def replay(
+    ids: o.JobIds = None,
+    study: o.Studies = None,
+    sender: o.Senders = None,
+    state: o.States = None,
+    since: o.Since = None,
+    until: o.Until = None,
+    method: Annotated[o.Method | None, Option(help="In place of the one in the settings.")] = None,
+    model: o.Model = None,
+    resend: Annotated[bool, Option("--resend", help="Only send the latest results again.")] = False,
+    no_send: Annotated[bool, Option("--no-send", help="Keep the new results here.")] = False,
+    no_wait: Annotated[
+        bool, Option("--no-wait", help="Queue the work for the daemon, and return.")
+    ] = False,
+    dry_run: o.DryRun = False,
+    config: o.Config = None,
+) -> None:
+    """Analyse stored photographs again, or send their results again. Live work goes first."""
+    from fundus_db import actions, queries
+    from fundusd.logs import configure_logs
+    from fundusd.outputs import detector_for
+    from fundusd.replay import follow, parcels_to_resend
+
+    selection = o.select(ids, study, sender, state, since, until, required=True)
+    if resend and (method or model or no_send):
+        raise UsageError(
+            "--resend analyses nothing, so it takes no --method, --model or --no-send."
+        )
+    settings, spool, database = o.open_queue(config)
+    if model:
+        model = model.resolve()
+        detector_for(method or settings.analysis.method, model)
+
+    def queue(job: "Job") -> bool:
+        if not actions.can_replay(job):
+            return False
+        if resend:
+            parcels = parcels_to_resend(settings, spool, database, job)
+            return bool(parcels) and (dry_run or actions.resend(database, job.id, parcels))
+        folder = str(model) if model else None
+        return dry_run or actions.replay(database, job.id, method, folder, send=not no_send)
+
+    queued, left_out, failed = [], 0, False
+    verb = "send again" if resend else "analyse again"
+    for job in queries.find(database, selection):
+        try:
+            taken = queue(job)
+        except (OSError, UnreadableError) as error:
+            say(f"Job {job.id} cannot be read from the spool: {error}")
+            failed = True
+            continue
+        left_out += not taken
+        queued += [job.id] * taken
+        if taken and dry_run:
+            print(
+                printable(
+                    f"would {verb}: job {job.id}, study {job.study_instance_uid}, from {job.sender}"
+                )
+            )
+    say(f"{counted(len(queued), 'job')} {'would be ' if dry_run else ''}queued to {verb}.")
+    if left_out:
+        say(f"Left out {left_out:,}: queued already, a copy, corrected, or nothing to send.")
+    if queued and not (dry_run or no_wait):
+        configure_logs()
+        tally = Counter[str]()
+        with progress("Replaying", lambda: len(queued)) as advance:
+            for job in follow(settings, spool, database, queued):
+                tally.update(queries.states_of(job) - {"sent", "cancelled"})
+                advance(1)
+        say(
+            "Jobs by state: "
+            + ", ".join(f"{count:,} {name}" for name, count in tally.items())
+            + "."
+        )
+        if tally["pending"]:
+            say("What is pending is sent by the daemon once its destination answers.")
+        failed |= bool(tally["failed"])
+    raise typer.Exit(int(failed))

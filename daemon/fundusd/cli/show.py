@@ -1,0 +1,84 @@
+"""Printing. Text from a header or a file name stays text, in a terminal and in a spreadsheet."""
+
+import csv
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from itertools import chain
+from typing import Any, TextIO
+
+from fundusd.records import Record
+
+
+def printable(value: Any) -> str:
+    text = "" if value is None else str(value)
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
+
+
+def say(*lines: str) -> None:
+    """Tell the person, on stderr."""
+    for line in lines:
+        print(printable(line), file=sys.stderr)
+
+
+def moment(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def write_jsonl(records: Iterable[Record], stream: TextIO | None = None) -> None:
+    for record in records:
+        print(json.dumps(record), file=stream, flush=True)
+
+
+def write_csv(
+    rows: Iterable[Record], stream: TextIO | None = None, *, heading: bool = True
+) -> None:
+    writer = csv.writer(stream or sys.stdout, lineterminator="\n")
+    for number, row in enumerate(rows):
+        if heading and not number:
+            writer.writerow(row)
+        writer.writerow(map(_cell, row.values()))
+
+
+def _cell(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet runs what starts like a formula, and some split cells at a semicolon.
+    return re.sub(r'(^|;)(?=[\s"]*[=+\-@])', r"\1'", printable(value))
+
+
+def write_table(
+    heading: Sequence[str], rows: Iterable[Sequence[Any]], widths: Sequence[int] = ()
+) -> None:
+    """With `widths`, each row is printed as it comes; without, the columns fit their contents."""
+    lines: Iterable[list[str]] = ([*map(printable, row)] for row in chain([heading], rows))
+    if not widths:
+        lines = list(lines)
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for cells in lines:
+        print("  ".join(map(str.ljust, cells, widths)).rstrip(), flush=True)
+
+
+@contextmanager
+def progress(what: str, total: Callable[[], int]) -> Iterator[Callable[[int], None]]:
+    """Gives a function that moves a bar on. The bar shows only in a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda _: None
+        return
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = *Progress.get_default_columns(), MofNCompleteColumn()
+    console = Console(stderr=True, soft_wrap=True)
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()
+    ) as bar:
+        task = bar.add_task(what, total=total())
+        yield lambda steps: bar.advance(task, steps)

@@ -1,0 +1,223 @@
+"""The settings file. `deploy/fundusd.toml` describes every key."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable
+from ipaddress import ip_address, ip_network
+from itertools import combinations
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    IPvAnyNetwork,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
+
+from fundusd.errors import UsageError
+from fundusd.limits import SECONDS
+
+Kind = Literal["report", "mask", "overlay", "preview", "original"]
+DEFAULT_KINDS: tuple[Kind, ...] = ("report", "mask", "overlay")
+
+
+def _ae_title(value: str) -> str:
+    value = value.strip()
+    if not (0 < len(value) <= 16 and value.isascii() and value.isprintable()) or "\\" in value:
+        raise ValueError("an AE title is 1 to 16 plain ASCII characters, without a backslash")
+    return value
+
+
+def _beside_settings(path: Path, info: ValidationInfo) -> Path:
+    return Path((info.context or Path.cwd()) / path)
+
+
+def _attribute(keyword: str) -> str:
+    from pydicom.datadict import keyword_dict
+
+    if keyword not in keyword_dict and not re.fullmatch(r"[0-9A-Fa-f]{4},[0-9A-Fa-f]{4}", keyword):
+        raise ValueError(f'"{keyword}" is no DICOM keyword or tag{_nearest(keyword, keyword_dict)}')
+    return keyword
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    close = difflib.get_close_matches(word, list(known), 1, 0)
+    return f'; the nearest is "{close[0]}"' if close else ""
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+AeTitle = Annotated[str, AfterValidator(_ae_title)]
+Name = Annotated[str, Field(pattern=r"^[\w .-]{1,32}$")]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Folder = Annotated[Path, AfterValidator(_beside_settings)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(frozen=True, validate_default=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, given: Any) -> Any:
+        for key in given if isinstance(given, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(f'unknown key "{key}"{_nearest(key, cls.model_fields)}')
+        return given
+
+
+class Listen(_Section):
+    ae_title: AeTitle = "FUNDUSD"
+    host: str = "127.0.0.1"
+    port: Port = 11112
+    silence_seconds: float = Field(default=60, gt=0)
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"
+
+
+class Storage(_Section):
+    directory: Folder = Path("state")
+    reserve_mb: int = Field(default=512, ge=1)
+    keep_days: float | None = Field(default=None, gt=0)
+
+
+class Web(_Section):
+    host: str = "127.0.0.1"
+    port: Port = 8104
+
+
+class Analysis(_Section):
+    method: Literal["network", "regression"] = "network"
+    model: Folder | None = None
+    workers: int = Field(default=2, ge=1, le=256)
+    time_limit_seconds: float = Field(default=SECONDS, gt=0)
+    mask_margin: float | None = Field(default=None, ge=0, le=2)
+    report_class: Literal["enhanced", "comprehensive"] = "enhanced"
+
+
+class Sender(_Section):
+    ae_title: AeTitle
+    address: IPvAnyNetwork | None = None
+    name: Name | None = None
+
+    @property
+    def label(self) -> str:
+        """What destinations, listings and metrics call it."""
+        return self.name or self.ae_title
+
+    def is_at(self, address: str) -> bool:
+        peer = ip_address(address)
+        peer = getattr(peer, "ipv4_mapped", None) or peer
+        return peer in self.address if self.address else peer.is_loopback
+
+
+class Destination(_Section):
+    name: Name
+    ae_title: AeTitle
+    host: str = Field(min_length=1)
+    port: Port
+    send: Annotated[tuple[Kind, ...], BeforeValidator(_listed), Field(min_length=1)] = DEFAULT_KINDS
+    senders: Texts | None = None
+    match: dict[Annotated[str, AfterValidator(_attribute)], Texts] = {}
+    timeout_seconds: float = Field(default=30, gt=0)
+
+    def serves(self, sender: str) -> bool:
+        return self.senders in (None, ("all",)) or sender in (self.senders or ())
+
+
+class Settings(_Section):
+    listen: Listen = Listen()
+    storage: Storage = Field(default={})  # type: ignore[assignment]
+    web: Web = Web()
+    analysis: Analysis = Analysis()
+    senders: tuple[Sender, ...] = ()
+    destinations: tuple[Destination, ...] = ()
+
+    def sender_label(self, ae_title: str, address: str) -> str | None:
+        """Who is calling; None for one who is not allowed to."""
+        if not self.senders:
+            return ae_title
+        return next(
+            (s.label for s in self.senders if s.ae_title == ae_title and s.is_at(address)), None
+        )
+
+    @model_validator(mode="after")
+    def _senders_can_be_told_apart(self) -> Self:
+        if not self.listen.is_loopback:
+            if not self.senders:
+                raise ValueError(
+                    f'listening on "{self.listen.host}" needs at least one [[senders]] entry'
+                )
+            if vague := next((sender for sender in self.senders if not sender.address), None):
+                raise ValueError(f'sender "{vague.label}" needs an address')
+        named = {label for d in self.destinations for label in d.senders or ()}
+        for one, other in combinations(self.senders, 2):
+            if one.label == other.label and one.label in named and not (one.name and other.name):
+                raise ValueError(
+                    f'two senders are called "{one.label}", so their patients would be mixed. '
+                    "Give each a name; the same name if they are one site"
+                )
+            here, there = (s.address or ip_network("127.0.0.0/8") for s in (one, other))
+            if one.ae_title == other.ae_title and one.label != other.label and here.overlaps(there):
+                raise ValueError(
+                    f'senders "{one.label}" and "{other.label}" share an AE title and an address'
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _destinations_say_whose_patients_they_get(self) -> Self:
+        labels = {sender.label for sender in self.senders}
+        names = [destination.name for destination in self.destinations]
+        for destination in self.destinations:
+            where = f'destination "{destination.name}"'
+            if names.count(destination.name) > 1:
+                raise ValueError(f"{where} is there twice")
+            if destination.senders == () or (
+                not destination.senders and max(len(self.senders), len(names)) > 1
+            ):
+                raise ValueError(
+                    f'{where} must say whose photographs it gets: senders = ["…"], or "all"'
+                )
+            if labels and destination.senders != ("all",):
+                for label in set(destination.senders or ()) - labels:
+                    raise ValueError(
+                        f'{where} names the unknown sender "{label}"{_nearest(label, labels)}'
+                    )
+        return self
+
+
+def load_settings(path: Path | None) -> Settings:
+    if path is None:
+        return Settings()
+    try:
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return Settings.model_validate(given, context=path.absolute().parent)
+    except OSError as error:
+        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from error
+    except ValidationError as error:
+        lines = []
+        for fault in error.errors():
+            where = ".".join(
+                str(p + 1 if isinstance(p, int) else p) for p in fault["loc"] if p != "[key]"
+            )
+            message = fault["msg"].removeprefix("Value error, ")
+            lines.append(": ".join(filter(None, (str(path), where, message))))
+        raise UsageError("\n".join(lines)) from error

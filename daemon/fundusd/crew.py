@@ -1,0 +1,53 @@
+"""The workers and senders that drain a queue, for the daemon or for a replay without one."""
+
+import time
+from collections.abc import Callable
+
+from fundus_db.database import Database
+from fundusd.config import Settings
+from fundusd.net.sender import Sender
+from fundusd.spool import Spool
+from fundusd.workers import Progress, Workers
+
+_GRACE_SECONDS = 10
+
+
+class Crew:
+    def __init__(
+        self,
+        settings: Settings,
+        spool: Spool,
+        database: Database,
+        on_verdict: Callable[[str, str], None] = lambda sender, verdict: None,
+    ) -> None:
+        self._on_verdict = on_verdict
+        self.workers = Workers(settings, spool, database, self._on_finish)
+        title = settings.listen.ae_title
+        self.senders = [Sender(title, d, spool, database) for d in settings.destinations]
+
+    def step(self) -> None:
+        """Call this over and over. It waits a quarter of a second at most."""
+        self.workers.supervise(0.25)
+        for sender in self.senders:
+            sender.keep_lease()
+
+    def wake(self) -> None:
+        """A file has come."""
+        self.workers.wake()
+        for sender in self.senders:
+            if "original" in sender.destination.send:
+                sender.wake()
+
+    def stop(self) -> None:
+        deadline = time.monotonic() + _GRACE_SECONDS
+        for sender in self.senders:
+            sender.stop()
+        self.workers.stop(deadline)
+        for sender in self.senders:
+            sender.join(deadline)
+
+    def _on_finish(self, progress: Progress) -> None:
+        if progress.finished and progress.live:
+            self._on_verdict(*progress.finished)
+        for sender in self.senders:
+            sender.wake()

@@ -1,0 +1,1 @@
+"""Reading DICOM files, and writing the objects that carry a result."""

@@ -1,0 +1,165 @@
+"""What all result objects share: the source's patient and study, and UIDs that never vary."""
+
+import hashlib
+import io
+import re
+import uuid
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import cached_property
+from typing import Any
+
+from pydicom import DataElement, Dataset, FileMetaDataset, config, uid
+from pydicom.datadict import dictionary_VR, tag_for_keyword
+
+from fundusd import __version__
+from fundusd.dicom.concepts import Code
+from fundusd.dicom.read import number, patient_of, raw, text, values
+from fundusd.dicom.scope import MANUFACTURER
+
+_COPIED = "PatientName", "PatientID", "ReferringPhysicianName", "StudyID", "AccessionNumber"
+_COPIED_IF_PRESENT = "IssuerOfPatientID", "StudyDescription"
+_SERIES = {
+    "report": ("SR", 9001, "fundusd landmarks"),
+    "mask": ("SEG", 9002, "fundusd disc mask"),
+    "overlay": ("PR", 9003, "fundusd overlay"),
+    "preview": ("OT", 9004, "fundusd preview"),
+}
+
+
+@dataclass(frozen=True)
+class Origin:
+    """All that an object's UIDs are derived from."""
+
+    header: Dataset
+    installation: str
+    edition: str = ""
+    """Tells a replay's series from the first one."""
+    revision: str = ""
+    """Tells this file from an earlier one with its UID."""
+
+    def series_uid(self, kind: str) -> str:
+        return derive_uid(self.installation, *self._study, kind, self.edition)
+
+    def instance_uid(self, what: str) -> str:
+        return derive_uid(self.series_uid(what), text(self.header, "SOPInstanceUID"), self.revision)
+
+    def source_uid(self, keyword: str) -> str:
+        """One of the source's UIDs, or a stand-in if it lacks that one."""
+        return text(self.header, keyword) or derive_uid(
+            *self._study, keyword, text(self.header, "SOPInstanceUID")
+        )
+
+    def reference(self) -> Dataset:
+        return item(
+            ReferencedSOPClassUID=text(self.header, "SOPClassUID"),
+            ReferencedSOPInstanceUID=self.source_uid("SOPInstanceUID"),
+        )
+
+    def series_reference(self, sequence: str) -> Dataset:
+        """The source within its series. Each kind of object has its own name for the sequence."""
+        return item(
+            SeriesInstanceUID=self.source_uid("SeriesInstanceUID"), **{sequence: [self.reference()]}
+        )
+
+    @cached_property
+    def _study(self) -> tuple[str, ...]:
+        return *patient_of(self.header), text(self.header, "StudyInstanceUID")
+
+
+def derive_uid(*parts: str) -> str:
+    digest = hashlib.sha256(ascii(parts).encode()).digest()
+    return f"2.25.{uuid.UUID(bytes=digest[:16], version=5).int}"
+
+
+def item(**attributes: Any) -> Dataset:
+    """A data set from keywords. A source's values go in as they are, however malformed."""
+    dataset = Dataset()
+    for keyword, value in attributes.items():
+        tag = tag_for_keyword(keyword)
+        assert tag is not None, keyword
+        dataset[tag] = DataElement(tag, dictionary_VR(tag), value, validation_mode=config.IGNORE)
+    return dataset
+
+
+def coded(code: Code) -> list[Dataset]:
+    return [
+        item(
+            CodeValue=code.value,
+            CodingSchemeDesignator=code.scheme_designator,
+            CodeMeaning=code.meaning,
+        )
+    ]
+
+
+def derived(origin: Origin, kind: str, sop_class: str, **attributes: Any) -> Dataset:
+    """An object in the source's study."""
+    header, now = origin.header, datetime.now().astimezone()
+    modality, series_number, description = _SERIES[kind]
+    sex = text(header, "PatientSex").upper()
+    dataset = item(
+        SOPClassUID=sop_class,
+        SOPInstanceUID=origin.instance_uid(kind),
+        InstanceNumber=min(number(header, "InstanceNumber", 1), 2**31 - 1),
+        InstanceCreationDate=f"{now:%Y%m%d}",
+        InstanceCreationTime=f"{now:%H%M%S}",
+        PatientBirthDate=_date(text(header, "PatientBirthDate")),
+        PatientSex=sex if sex in ("M", "F", "O") else "",
+        StudyInstanceUID=origin.source_uid("StudyInstanceUID"),
+        StudyDate=_date(text(header, "StudyDate")),
+        StudyTime=_time(text(header, "StudyTime")),
+        SeriesInstanceUID=origin.series_uid(kind),
+        SeriesNumber=series_number,
+        SeriesDescription=f"{description}, automatic and unverified",
+        Modality=modality,
+        Manufacturer=MANUFACTURER,
+        ManufacturerModelName=MANUFACTURER,
+        DeviceSerialNumber=origin.installation,
+        SoftwareVersions=__version__,
+        **attributes,
+    )
+    if kind == "overlay":
+        dataset.PresentationCreationDate = dataset.InstanceCreationDate
+        dataset.PresentationCreationTime = dataset.InstanceCreationTime
+    else:
+        dataset.ContentDate = dataset.InstanceCreationDate
+        dataset.ContentTime = dataset.InstanceCreationTime
+    copy_identifiers(header, dataset)
+    dataset.file_meta = FileMetaDataset()
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    return dataset
+
+
+def copy_identifiers(source: Dataset, target: Dataset) -> None:
+    """Byte for byte and under the same character set, so a PACS reads both objects alike."""
+    present = (keyword for keyword in _COPIED_IF_PRESENT if raw(source, keyword))
+    target.update(item(**{keyword: raw(source, keyword) for keyword in (*_COPIED, *present)}))
+    if character_set := values(source, "SpecificCharacterSet"):
+        target.update(item(SpecificCharacterSet=character_set))
+
+
+def encode(dataset: Dataset) -> bytes:
+    file = io.BytesIO()
+    dataset.save_as(file, enforce_file_format=True)
+    return file.getvalue()
+
+
+def _date(value: str) -> str:
+    digits = re.sub(r"[-.]", "", value)
+    try:
+        return (
+            digits
+            if re.fullmatch(r"[12]\d{7}", digits, re.ASCII) and date.fromisoformat(digits)
+            else ""
+        )
+    except ValueError:
+        return ""
+
+
+def _time(value: str) -> str:
+    digits = value.replace(":", "")
+    return (
+        digits
+        if re.fullmatch(r"([01]\d|2[0-3])([0-5]\d([0-5]\d(\.\d{1,6})?)?)?", digits, re.ASCII)
+        else ""
+    )

@@ -1,0 +1,114 @@
+"""Parsing DICOM files, and reading the header values that fundusd acts on."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydicom import Dataset, Sequence, dcmread, uid
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.filereader import read_dataset, read_preamble
+from pydicom.multival import MultiValue
+
+from fundusd.errors import NotAPhotographError, UnreadableError
+from fundusd.limits import check_bytes
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """The one boundary for whatever a library raises on a damaged file.
+
+    A library's own message may quote the file, and so a patient: only its type is passed on.
+    """
+    try:
+        yield
+    except (UnreadableError, NotAPhotographError):
+        raise
+    except RecursionError:
+        raise UnreadableError("its sequences are nested too deeply") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise UnreadableError(f"{what} is cut off or damaged ({type(error).__name__})") from None
+
+
+def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:
+    check_bytes(path.stat().st_size)
+    with reading("the DICOM data set"):
+        _check_inflated_size(path)
+        dataset = dcmread(path, force=True, stop_before_pixels=not pixels)
+        if "TransferSyntaxUID" not in dataset.file_meta:
+            implicit, little = dataset.original_encoding
+            explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
+            dataset.file_meta.TransferSyntaxUID = (
+                uid.ImplicitVRLittleEndian if implicit else explicit
+            )
+        return dataset
+
+
+def _check_inflated_size(path: Path) -> None:
+    with path.open("rb") as file:
+        read_preamble(file, force=True)
+        meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
+        if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
+            inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
+            while not inflater.eof and (chunk := file.read(4096)):
+                size += len(inflater.decompress(chunk))
+                check_bytes(size)
+
+
+def raw(dataset: Dataset, keyword: str) -> bytes:
+    """A text value as it was written, less its padding."""
+    value = dataset.get_item(keyword).value if keyword in dataset else None
+    return (value if isinstance(value, bytes) else str(value or "").encode()).strip(b" \0")
+
+
+def values(dataset: Dataset, keyword: str | int) -> list[str]:
+    """An attribute's values as text; none if it is missing, empty or malformed."""
+    if keyword not in dataset:
+        return []
+    try:
+        element = dataset.get_item(keyword)
+        if isinstance(element, RawDataElement):
+            # Decoding a copy leaves the bytes in place for `raw`.
+            encoding = dataset.original_character_set
+            element = convert_raw_data_element(element, encoding=encoding, ds=dataset)
+        value = element.value
+    except Exception:
+        return []
+    if isinstance(value, bytes):
+        value = value.decode("latin-1")  # A private attribute of unknown type.
+    if value is None or isinstance(value, Sequence):
+        return []
+    found = [
+        str(part).strip(" \0")
+        for part in (value if isinstance(value, MultiValue | list) else [value])
+    ]
+    return found if any(found) else []
+
+
+def text(dataset: Dataset, keyword: str) -> str:
+    return "\\".join(values(dataset, keyword))
+
+
+def number(dataset: Dataset, keyword: str, default: int = 0) -> int:
+    value = text(dataset, keyword)
+    return int(value) if value.isdecimal() else default
+
+
+def header_side(dataset: Dataset) -> str | None:
+    sides = (text(dataset, keyword).upper() for keyword in ("ImageLaterality", "Laterality"))
+    return next((side for side in sides if side in ("L", "R")), None)
+
+
+def patient_of(dataset: Dataset) -> tuple[str, ...]:
+    """What tells one patient from another: the ID and its issuer.
+
+    Decoding under a wrong character set can turn two IDs into one, so there the bytes count.
+    """
+    return tuple(
+        raw(dataset, keyword).hex()
+        if "\ufffd" in text(dataset, keyword)
+        else text(dataset, keyword)
+        for keyword in ("PatientID", "IssuerOfPatientID")
+    )

@@ -1,0 +1,160 @@
+"""The structured report: TID 1500."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+
+from pydicom import Dataset, uid
+
+from fundus_detector.arrays import Point
+from fundus_detector.landmarks import Fault
+from fundusd import __version__
+from fundusd.dicom import concepts as c
+from fundusd.dicom import content
+from fundusd.dicom.content import CONTEXT, MODIFIER, code, container, number, text
+from fundusd.dicom.derived import Origin, coded, derive_uid, derived, item
+from fundusd.result import Result
+
+REPORT_CLASSES = {"enhanced": uid.EnhancedSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
+_SIDES = {"L": c.LEFT, "R": c.RIGHT}
+_FIELDS = {"macula": c.FOVEA, "disc": c.DISC, "other": c.RETINA}
+_FAULTS = {
+    Fault.TOO_DARK: c.UNDER_EXPOSED,
+    Fault.TOO_BRIGHT: c.OVER_EXPOSED,
+    Fault.OUT_OF_FOCUS: c.DEFOCUS,
+    Fault.BADLY_POSITIONED: c.POSITIONING,
+}
+
+
+def build_report(
+    origin: Origin, result: Result, report_class: str, predecessor: Mapping[str, str] | None
+) -> Dataset:
+    """`predecessor` is the stored description of the report that this one replaces."""
+    algorithm = [
+        text(c.ALGORITHM_NAME, f"fundusd {result.landmarks.method}", MODIFIER),
+        text(c.ALGORITHM_VERSION, f"{__version__} {result.landmarks.model}", MODIFIER),
+    ]
+    children = [
+        code(c.LANGUAGE, c.ENGLISH, MODIFIER),
+        code(c.OBSERVER_TYPE, c.DEVICE, CONTEXT),
+        content.uid_reference(c.DEVICE_UID, derive_uid(origin.installation)),
+        text(c.DEVICE_NAME, "fundusd", CONTEXT),
+        code(c.PROCEDURE_REPORTED, c.IMAGING_PROCEDURE, MODIFIER),
+        container(
+            c.IMAGE_LIBRARY, [container(c.IMAGE_LIBRARY_GROUP, [content.image(origin.reference())])]
+        ),
+    ]
+    if groups := list(_Groups(origin, result)):
+        children.append(container(c.MEASUREMENTS, [*algorithm, *groups]))
+        algorithm = []
+    if evaluations := list(_evaluations(result)):
+        children.append(container(c.EVALUATIONS, [*algorithm, *evaluations]))
+    report = derived(
+        origin,
+        "report",
+        REPORT_CLASSES[report_class],
+        CodingSchemeIdentificationSequence=[
+            item(CodingSchemeDesignator=c.PRIVATE_SCHEME, CodingSchemeName="fundusd codes")
+        ],
+        ReferencedPerformedProcedureStepSequence=[],
+        PerformedProcedureCodeSequence=[],
+        CompletionFlag="COMPLETE",
+        VerificationFlag="UNVERIFIED",
+        CurrentRequestedProcedureEvidenceSequence=_in_study(
+            origin, origin.source_uid("SeriesInstanceUID"), origin.reference()
+        ),
+        ValueType="CONTAINER",
+        ConceptNameCodeSequence=coded(c.REPORT),
+        ContinuityOfContent="SEPARATE",
+        ContentTemplateSequence=content.template("1500"),
+        ContentSequence=children,
+    )
+    if predecessor:
+        reference = item(
+            ReferencedSOPClassUID=predecessor["sop_class_uid"],
+            ReferencedSOPInstanceUID=predecessor["sop_instance_uid"],
+        )
+        report.PredecessorDocumentsSequence = _in_study(
+            origin, predecessor["series_uid"], reference
+        )
+    return report
+
+
+def _in_study(origin: Origin, series_uid: str, reference: Dataset) -> list[Dataset]:
+    series = item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=[reference])
+    return [
+        item(
+            StudyInstanceUID=origin.source_uid("StudyInstanceUID"),
+            ReferencedSeriesSequence=[series],
+        )
+    ]
+
+
+class _Groups:
+    """The measurement groups of one result."""
+
+    def __init__(self, origin: Origin, result: Result) -> None:
+        self._origin, self._result = origin, result
+
+    def __iter__(self) -> Iterator[Dataset]:
+        found = self._result.landmarks
+        if disc := found.disc:
+            yield self._region("disc", c.DISC, [disc.point], _certainty(disc.confidence))
+            if not disc.outline_estimated:
+                size = number(c.DIAMETER, disc.diameter, c.PIXELS)
+                yield self._region("disc outline", c.DISC, [*disc.outline, disc.outline[0]], size)
+        if (fovea := found.fovea) and fovea.in_view:
+            yield self._region("fovea", c.FOVEA, [fovea.point], _certainty(fovea.confidence))
+        elif fovea:
+            column = number(c.ESTIMATED_COLUMN, fovea.x + 0.5, c.PIXELS)
+            row = number(c.ESTIMATED_ROW, fovea.y + 0.5, c.PIXELS)
+            yield self._group("fovea", c.FOVEA, [column, row, _certainty(fovea.confidence)])
+        if gap := found.disc_fovea:
+            measures = [
+                number(c.DISTANCE, gap.pixels, c.PIXELS),
+                number(c.IN_DISC_DIAMETERS, gap.disc_diameters, c.RATIO, 2),
+                number(c.ANGLE, gap.degrees, c.DEGREES),
+            ]
+            yield self._group("disc to fovea", c.RETINA, measures)
+        if side := found.side:
+            seen = code(c.LATERALITY, _SIDES[side.value])
+            yield self._group("side from the pixels", c.EYE, [_certainty(side.confidence), seen])
+
+    def _region(
+        self, name: str, finding: c.Code, points: Sequence[Point], measure: Dataset
+    ) -> Dataset:
+        source = content.image(self._origin.reference(), c.SOURCE, "SELECTED FROM")
+        size = self._result.width, self._result.height
+        purpose = code(c.PURPOSE_OF_REGION, c.CENTRE if len(points) == 1 else c.OUTLINE)
+        region = content.coordinates(c.IMAGE_REGION, points, size, source)
+        # A side in dispute is stated twice elsewhere, and given to no finding.
+        seen, disputed = self._result.landmarks.side, self._result.side_disputed
+        side = [code(c.LATERALITY, _SIDES[seen.value], MODIFIER)] if seen and not disputed else []
+        site = code(c.FINDING_SITE, c.EYE, MODIFIER, side)
+        return self._group(name, finding, [purpose, region, site, measure], "1410")
+
+    def _group(
+        self, name: str, finding: c.Code, children: list[Dataset], tid: str = "1501"
+    ) -> Dataset:
+        head = [
+            text(c.TRACKING_IDENTIFIER, name, CONTEXT),
+            content.uid_reference(c.TRACKING_UID, self._origin.instance_uid(name)),
+            code(c.FINDING, finding),
+        ]
+        return container(c.GROUP, [*head, *children], tid)
+
+
+def _certainty(confidence: float) -> Dataset:
+    return number(c.CERTAINTY, math.floor(confidence * 1000) / 10, c.PERCENT)
+
+
+def _evaluations(result: Result) -> Iterator[Dataset]:
+    found = result.landmarks
+    if found.fault:
+        yield code(c.QUALITY_ASSESSMENT, c.UNUSABLE)
+        yield code(c.QUALITY_FINDING, _FAULTS[found.fault])
+    if found.field:
+        yield code(c.CENTRED_ON, _FIELDS[found.field])
+    if result.header_side:
+        yield code(c.HEADER_LATERALITY, _SIDES[result.header_side])
+    if result.reason:
+        yield text(c.COMMENT, result.reason)

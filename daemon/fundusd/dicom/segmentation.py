@@ -1,0 +1,81 @@
+"""The disc's mask, as a binary Segmentation."""
+
+import numpy as np
+from pydicom import Dataset, uid
+from pydicom.tag import Tag
+
+from fundus_detector.arrays import Array
+from fundusd.dicom import concepts as c
+from fundusd.dicom.derived import Origin, coded, derived, item
+from fundusd.dicom.read import text
+from fundusd.result import Result
+
+
+def build_segmentation(origin: Origin, result: Result, mask: Array) -> Dataset:
+    disc, dimension = result.landmarks.disc, origin.instance_uid("dimension")
+    shape = (
+        "Out of view"
+        if not disc
+        else "Estimated circle"
+        if disc.outline_estimated
+        else "Outline and margin"
+    )
+    segment = item(
+        SegmentNumber=1,
+        SegmentLabel="Optic disc",
+        SegmentDescription=shape,
+        SegmentAlgorithmType="AUTOMATIC",
+        SegmentAlgorithmName=f"fundusd {result.landmarks.model}",
+        SegmentedPropertyCategoryCodeSequence=coded(c.ANATOMICAL_STRUCTURE),
+        SegmentedPropertyTypeCodeSequence=coded(c.DISC),
+    )
+    source = origin.reference()
+    source.PurposeOfReferenceCodeSequence = coded(c.SOURCE_IMAGE)
+    source.SpatialLocationsPreserved = "YES"
+    frame = item(
+        DerivationImageSequence=[
+            item(DerivationCodeSequence=coded(c.SEGMENTATION), SourceImageSequence=[source])
+        ],
+        FrameContentSequence=[item(DimensionIndexValues=1)],
+        SegmentIdentificationSequence=[item(ReferencedSegmentNumber=1)],
+    )
+    bits = np.packbits(mask.ravel(), bitorder="little").tobytes()
+    dataset = derived(
+        origin,
+        "mask",
+        uid.SegmentationStorage,
+        ImageType=["DERIVED", "PRIMARY"],
+        PatientOrientation="",
+        ContentLabel="OPTIC_DISC",
+        ContentDescription="Optic disc, found by software and unverified",
+        ContentCreatorName="",
+        SegmentationType="BINARY",
+        SegmentSequence=[segment],
+        LossyImageCompression="01"
+        if text(origin.header, "LossyImageCompression") == "01"
+        else "00",
+        ReferencedSeriesSequence=[origin.series_reference("ReferencedInstanceSequence")],
+        DimensionOrganizationSequence=[item(DimensionOrganizationUID=dimension)],
+        DimensionIndexSequence=[
+            item(
+                DimensionOrganizationUID=dimension,
+                DimensionIndexPointer=Tag("ReferencedSegmentNumber"),
+                FunctionalGroupPointer=Tag("SegmentIdentificationSequence"),
+            )
+        ],
+        SharedFunctionalGroupsSequence=[item()],
+        PerFrameFunctionalGroupsSequence=[frame],
+        NumberOfFrames=1,
+        Rows=result.height,
+        Columns=result.width,
+        SamplesPerPixel=1,
+        PhotometricInterpretation="MONOCHROME2",
+        BitsAllocated=1,
+        BitsStored=1,
+        HighBit=0,
+        PixelRepresentation=0,
+    )
+    dataset.add_new("PixelData", "OB", bits + b"\0" * (len(bits) % 2))
+    # Deflating makes the stored file some 300 times smaller.
+    dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
+    return dataset

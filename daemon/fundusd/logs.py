@@ -1,0 +1,25 @@
+"""Logs on stderr: JSON under a service, readable in a terminal, and never a patient's details."""
+
+import sys
+import threading
+
+import structlog
+
+from fundusd.privacy import describe, silence_libraries
+
+log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
+
+
+def configure_logs() -> None:
+    silence_libraries()
+    terminal = sys.stderr.isatty()
+    structlog.configure(
+        processors=[
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper("%H:%M:%S" if terminal else "iso", utc=not terminal),
+            structlog.dev.ConsoleRenderer() if terminal else structlog.processors.JSONRenderer(),
+        ],
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+    )
+    sys.excepthook = lambda _, error, __: log.critical("crashed", **describe(error))
+    threading.excepthook = lambda hook: log.error("thread crashed", **describe(hook.exc_value))

@@ -1,0 +1,50 @@
+"""pynetdicom, set up the same way for every connection.
+
+It has no setting for how it reads a socket, so that is replaced here. The version is pinned, and
+the tests over real sockets cover each replacement.
+"""
+
+import socket
+from typing import Any
+
+from pynetdicom import AE, _config, evt
+
+from fundusd.limits import PDU_BYTES
+
+_LARGEST_PDU = 16 * PDU_BYTES
+"""Some peers overrun the size that was agreed."""
+
+
+def make_entity(ae_title: str, timeout: float) -> AE:
+    _config.LOG_HANDLER_LEVEL = "none"
+    _config.STORE_SEND_CHUNKED_DATASET = True
+    entity = AE(ae_title)
+    entity.maximum_pdu_size = PDU_BYTES
+    entity.connection_timeout = entity.acse_timeout = min(timeout, 10)
+    entity.dimse_timeout = entity.network_timeout = timeout
+    return entity
+
+
+def _tune(event: evt.Event) -> None:
+    association = event.assoc
+    transport: Any = association.dul.socket
+    line: socket.socket = transport.socket
+    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    line.settimeout(association.network_timeout)
+
+    def read(size: int) -> bytearray:
+        message: Any = association.dimse.message
+        in_memory = message.encoded_command_set.tell() + message.data_set.tell() if message else 0
+        if max(size, in_memory) > _LARGEST_PDU:
+            raise OSError("a message is past the size limit")
+        data, filled = bytearray(size), 0
+        with memoryview(data) as view:
+            while filled < size and (count := line.recv_into(view[filled:])):
+                filled += count
+        del data[filled:]
+        return data
+
+    transport.recv = read
+
+
+TUNING = evt.EVT_CONN_OPEN, _tune

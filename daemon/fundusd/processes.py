@@ -1,0 +1,32 @@
+"""Setting up a process that analyses photographs."""
+
+import fcntl
+import multiprocessing
+import os
+import signal
+
+from fundusd.privacy import silence_libraries
+
+CONTEXT = multiprocessing.get_context("spawn")
+
+
+def become_worker() -> None:
+    """Use one core, leave Ctrl-C to the parent, and never outlive it.
+
+    Call it before importing numpy or OpenCV, which read their settings once.
+    """
+    os.environ.update(
+        OPENBLAS_NUM_THREADS="1",
+        OMP_NUM_THREADS="1",
+        OPENCV_FOR_THREADS_NUM="1",
+        OPENCV_LOG_LEVEL="OFF",
+    )
+    silence_libraries()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if parent := multiprocessing.parent_process():
+        # The parent's death closes this pipe. That raises SIGIO, which ends the process even
+        # while a decoder hangs and no Python code can run.
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(parent.sentinel, fcntl.F_SETFL, os.O_ASYNC)
+        if not parent.is_alive():
+            os._exit(1)

@@ -1,0 +1,30 @@
+"""A result as plain data, and as one row of a table."""
+
+from typing import Any
+
+Record = dict[str, Any]
+
+_HEAD = "source", "status", "reason", "method", "model", "width", "height", "field"
+_PARTS = {
+    "disc": ("x", "y", "confidence", "in_view", "diameter"),
+    "fovea": ("x", "y", "confidence", "in_view"),
+    "arch": (),
+    "side": ("value", "confidence", "header"),
+    "disc_fovea": ("pixels", "disc_diameters", "degrees"),
+}
+
+
+def bare_record(
+    source: str, status: str, reason: str | None, method: str, model: str | None
+) -> Record:
+    """A record with every key, and no findings."""
+    head = {"source": source, "status": status, "reason": reason, "method": method, "model": model}
+    return dict.fromkeys([*_HEAD, *_PARTS]) | head
+
+
+def flattened(record: Record) -> Record:
+    """The same columns whatever was found. The outline is left out."""
+    row = {key: value for key, value in record.items() if key not in _PARTS}
+    for part, keys in _PARTS.items():
+        row |= {f"{part}_{key}": (record[part] or {}).get(key) for key in keys}
+    return row

@@ -1,0 +1,73 @@
+"""Seeing a replay through, with the daemon or without it."""
+
+import os
+import time
+from collections.abc import Iterator
+
+from fundus_db import queries
+from fundus_db.database import Database
+from fundus_db.deliveries import Parcel
+from fundus_db.queries import Selection
+from fundus_db.tables import DeliveryState, Job, JobState
+from fundusd.config import Settings
+from fundusd.crew import Crew
+from fundusd.dicom.read import read_dicom
+from fundusd.routing import route_objects, route_original
+from fundusd.spool import Spool
+
+_WINDOW = 100
+
+
+def parcels_to_resend(
+    settings: Settings, spool: Spool, database: Database, job: Job
+) -> list[Parcel]:
+    """The original and the latest result, routed by today's settings."""
+    header = read_dicom(spool.root / job.file, pixels=False)
+    results = queries.results_of(database, job)
+    objects = results[-1].objects if results else {}
+    made = route_objects(settings, job.sender, header, objects, reuses_uid=job.reuses_uid)
+    return [*route_original(settings, job, header), *made]
+
+
+def follow(settings: Settings, spool: Spool, database: Database, ids: list[int]) -> Iterator[Job]:
+    """Give each job once it is analysed and each of its deliveries has been tried.
+
+    While no daemon runs, the work is done here. Leases keep that safe if one starts meanwhile.
+    """
+    left, crew = sorted(ids), None
+    try:
+        while left:
+            if crew is None and not spool.is_served():
+                _become_owner(spool)
+                crew = Crew(settings, spool, database)
+            down = {s.destination.name for s in crew.senders if s.trouble} if crew else set()
+            jobs = list(queries.find(database, Selection(ids=tuple(left[:_WINDOW]))))
+            served = {d.name for d in settings.destinations} - down
+            busy = {job.id for job in jobs if _is_busy(job, served)}
+            yield from (job for job in jobs if job.id not in busy)
+            left[:_WINDOW] = sorted(busy)
+            if crew:
+                crew.step()
+            elif busy:
+                time.sleep(0.25)
+    finally:
+        if crew:
+            crew.stop()
+
+
+def _is_busy(job: Job, destinations: set[str]) -> bool:
+    return job.state in (JobState.QUEUED, JobState.RUNNING) or any(
+        d.state == DeliveryState.PENDING and not d.attempts and d.destination in destinations
+        for d in job.deliveries
+    )
+
+
+def _become_owner(spool: Spool) -> None:
+    """Files that root wrote would be out of the daemon's reach."""
+    os.umask(0o077)
+    owner = spool.root.stat()
+    if os.geteuid() == 0 and owner.st_uid != 0:
+        os.chdir(spool.root)
+        os.setgroups([])
+        os.setgid(owner.st_gid)
+        os.setuid(owner.st_uid)

@@ -1,0 +1,140 @@
+"""The daemon: starts the receiver, workers, senders and status pages, and watches over them."""
+
+import os
+import signal
+import threading
+import time
+from contextlib import ExitStack, suppress
+from itertools import chain, repeat
+
+from fundus_db import deliveries, queries
+from fundus_db.database import LEASE_SECONDS, Database, DatabaseError
+from fundus_db.tables import LIVE, JobState
+from fundusd import __version__, housekeeping
+from fundusd.config import Settings
+from fundusd.crew import Crew
+from fundusd.intake import Intake
+from fundusd.logs import log
+from fundusd.net.receiver import Receiver
+from fundusd.spool import Spool
+from fundusd.systemd import notify
+from fundusd.web.metrics import Metrics
+from fundusd.web.status import Health, StatusServer
+
+_BYTES_FOR_A_RESULT = 256 * 1024
+_HOUSEKEEPING_SECONDS = 3600
+
+
+def serve(settings: Settings) -> None:
+    """Run until SIGTERM or SIGINT."""
+    os.umask(0o077)
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with ExitStack() as parts:
+        service = Service(settings, parts, stop)
+        service.run()
+        notify("STOPPING=1")
+        log.info("stopping")
+    log.info("stopped")
+
+
+class Service:
+    def __init__(self, settings: Settings, parts: ExitStack, stop: threading.Event) -> None:
+        """Start each part, and leave it to `parts` to stop them in reverse."""
+        self._settings, self._stop = settings, stop
+        self._spool = spool = Spool(settings.storage.directory)
+        parts.enter_context(spool.locked())
+        self._database = database = Database(spool.database)
+        parts.callback(database.close)
+        self._backlog = 0
+        self._ticked = self._worker_seen = time.monotonic()
+        self._metrics = Metrics(settings, spool, database, lambda: self._crew.senders)
+
+        # Before anything new comes in, so that files with one UID stay in their order.
+        intake = Intake(settings, spool, database)
+        intake.adopt_orphans()
+        deliveries.hold_strays(database, [d.name for d in settings.destinations])
+
+        self._crew = Crew(settings, spool, database, self._metrics.count_verdict)
+        parts.callback(self._crew.stop)
+        self._receiver = Receiver(settings, spool, intake, self._has_room, self._on_answer)
+        parts.callback(self._receiver.stop)
+        parts.callback(StatusServer(settings.web, self.health, self._metrics.registry).stop)
+        threading.Thread(target=self._keep_house, daemon=True).start()
+
+    def run(self) -> None:
+        while (
+            self._crew.workers.ready < self._settings.analysis.workers and not self._stop.is_set()
+        ):
+            self._step()
+        listen = self._settings.listen
+        log.info(
+            "ready",
+            version=__version__,
+            ae_title=listen.ae_title,
+            host=listen.host,
+            port=listen.port,
+        )
+        notify("READY=1")
+        while not self._stop.is_set():
+            self._step()
+
+    def health(self) -> Health:
+        now = time.monotonic()
+        faults = {
+            "the daemon's main loop is stuck": now - self._ticked > 60,
+            "the receiver has stopped": not self._receiver.listening,
+            "no worker is running": now - self._worker_seen > 60,
+            **{f"sending to {s.destination.name} is stuck": s.stuck for s in self._crew.senders},
+        }
+        troubles = {
+            "the disk is nearly full, so new files are refused": not self._has_room(),
+            "the database is out of reach": self._database.failing,
+            **{f"destination {s.destination.name} is down": s.trouble for s in self._crew.senders},
+        }
+        return Health(
+            faults=[fault for fault in faults if faults[fault]],
+            troubles=[trouble for trouble in troubles if troubles[trouble]],
+            workers=self._crew.workers.ready,
+            queued=self._backlog,
+        )
+
+    def _step(self) -> None:
+        self._crew.step()
+        if time.monotonic() - self._ticked < 1:
+            return
+        self._ticked = time.monotonic()
+        if self._crew.workers.ready:
+            self._worker_seen = self._ticked
+        self._receiver.tidy()
+        with suppress(DatabaseError):
+            self._backlog = queries.count_jobs(self._database, JobState.QUEUED, LIVE)
+        health = self.health()
+        # Silence makes systemd restart the daemon, which mends a fault but not a trouble.
+        watchdog = "" if health.faults else "\nWATCHDOG=1"
+        notify(f"STATUS={health.summary}{watchdog}")
+
+    def _has_room(self) -> bool:
+        """Whether a new file would leave enough to finish and deliver what was taken."""
+        needed = self._settings.storage.reserve_mb * 2**20 + self._backlog * _BYTES_FOR_A_RESULT
+        return self._spool.free_bytes() > needed
+
+    def _on_answer(self, sender: str, status: int) -> None:
+        self._metrics.count_answer(sender, status)
+        self._crew.wake()
+
+    def _keep_house(self) -> None:
+        keep_days = self._settings.storage.keep_days
+        # The second round comes once the leases of an earlier daemon have run out.
+        for pause in chain([0, 2 * LEASE_SECONDS], repeat(_HOUSEKEEPING_SECONDS)):
+            if self._stop.wait(pause):
+                return
+            try:
+                housekeeping.sweep_results(self._database, self._spool)
+                if keep_days and (
+                    count := sum(housekeeping.expire(self._database, self._spool, keep_days))
+                ):
+                    log.info("pruned", jobs=count)
+            except (DatabaseError, OSError) as error:
+                log.warning("housekeeping postponed", reason=str(error))

@@ -1,0 +1,105 @@
+"""What Prometheus is told. `deploy/alerts.yml` watches these."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+
+from prometheus_client import CollectorRegistry, Counter
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from fundus_db import queries
+from fundus_db.database import Database
+from fundus_db.tables import LIVE, REPLAY, JobState
+from fundusd.config import Settings
+from fundusd.net.sender import Sender
+from fundusd.spool import Spool
+
+_VERDICTS = "ok", "ungradable", "skipped", "failed"
+
+
+class Metrics(Collector):
+    def __init__(
+        self,
+        settings: Settings,
+        spool: Spool,
+        database: Database,
+        senders: Callable[[], Sequence[Sender]],
+    ) -> None:
+        self._settings, self._spool, self._database = settings, spool, database
+        self._senders = senders
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        self._answers = Counter(
+            "fundusd_received",
+            "Files offered, by the answer given.",
+            ["sender", "answer"],
+            registry=self.registry,
+        )
+        self._verdicts = Counter(
+            "fundusd_verdicts", "Live jobs finished.", ["sender", "verdict"], registry=self.registry
+        )
+        self._labels: set[str] = set()
+        for sender in settings.senders:
+            self._label(sender.label)
+
+    def count_answer(self, sender: str, status: int) -> None:
+        self._answers.labels(self._label(sender), "refused" if status else "stored").inc()
+
+    def count_verdict(self, sender: str, verdict: str) -> None:
+        self._verdicts.labels(self._label(sender), verdict).inc()
+
+    def _label(self, sender: str) -> str:
+        """Series start at 0, or a rate would miss their first step."""
+        if sender not in self._labels:
+            if len(self._labels) > len(self._settings.senders) + 100:
+                return "other"
+            self._labels.add(sender)
+            for verdict in _VERDICTS:
+                self._verdicts.labels(sender, verdict)
+            for answer in ("stored", "refused"):
+                self._answers.labels(sender, answer)
+        return sender
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        database = self._database
+        priorities = {"live": LIVE, "replay": REPLAY}
+        queued = {
+            name: queries.count_jobs(database, JobState.QUEUED, p) for name, p in priorities.items()
+        }
+        yield _gauge("queued", "Jobs that wait for a worker.", "priority", queued)
+        jobs = {
+            state: queries.count_jobs(database, state)
+            for state in ("running", "failed", "unrouted")
+        }
+        yield _gauge("jobs", "Jobs in these states.", "state", jobs)
+
+        open_deliveries = GaugeMetricFamily(
+            "fundusd_deliveries", "Deliveries in these states.", labels=["destination", "state"]
+        )
+        none = dict.fromkeys((d.name for d in self._settings.destinations), 0)
+        for state in ("pending", "held", "refused", "withdraw"):
+            for name, count in (none | queries.count_deliveries(database, state)).items():
+                open_deliveries.add_metric([name, state], count)
+        yield open_deliveries
+
+        up = {sender.destination.name: sender.trouble is None for sender in self._senders()}
+        yield _gauge(
+            "destination_up", "0 if it could not be reached when last called.", "destination", up
+        )
+        seen = {
+            label: queries.last_received(database, label) or 0 for label in sorted(self._labels)
+        }
+        yield _gauge(
+            "last_received_timestamp_seconds",
+            "When its last new file came; 0 if none has.",
+            "sender",
+            seen,
+        )
+        room = self._spool.free_bytes() - self._settings.storage.reserve_mb * 2**20
+        yield GaugeMetricFamily("fundusd_disk_room_bytes", "Free space above the reserve.", room)
+
+
+def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"fundusd_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

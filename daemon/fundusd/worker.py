@@ -1,0 +1,189 @@
+"""A worker process: claim a job, analyse it, record the outcome."""
+
+import errno
+import signal
+import threading
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from fundus_db import jobs, queries
+from fundus_db.database import Database, DatabaseError
+from fundus_db.jobs import Outcome
+from fundus_db.tables import LIVE, Job, JobState
+from fundus_detector import Detector, ModelError
+from fundus_detector.detector import load_detector
+from fundusd.bell import Bell
+from fundusd.config import Settings
+from fundusd.dicom.derived import Origin, encode
+from fundusd.dicom.objects import build_objects
+from fundusd.errors import NotAPhotographError, UnreadableError
+from fundusd.lineage import fingerprint, trace
+from fundusd.logs import configure_logs, log
+from fundusd.photograph import read_photograph
+from fundusd.pipeline import READ_WIDTH, analyse
+from fundusd.privacy import describe
+from fundusd.routing import destinations_for, route_objects
+from fundusd.spool import Spool
+from fundusd.workers import Progress
+
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EROFS
+
+
+class Worker:
+    def __init__(self, settings: Settings, parent: Connection) -> None:
+        self._settings, self._parent = settings, parent
+        self._spool = Spool(settings.storage.directory)
+        self._database = Database(self._spool.database)
+        load_detector(settings.analysis.method, settings.analysis.model)
+
+    def work_once(self) -> bool:
+        """Do one job, if there is one. Raises `DatabaseError` when the queue is out of reach."""
+        self._parent.send(Progress())
+        job = jobs.claim(self._database)
+        if job is None or job.token is None:
+            return False
+        self._parent.send(Progress(job.id, job.token, analysing=True))
+        log.info("claimed", job=job.id)
+        started = time.monotonic()
+        try:
+            outcome = self._try(job, job.token)
+        except (OSError, DatabaseError) as error:
+            self._parent.send(Progress())
+            self._spool.discard_objects(job.id, job.token)
+            log.warning("postponed", job=job.id, reason=str(error))
+            jobs.release(self._database, job.id, job.token)
+            return False
+        if not self._finish(job, job.token, outcome):
+            self._spool.discard_objects(job.id, job.token)
+            log.warning("claim lost", job=job.id)
+            return True
+        self._parent.send(
+            Progress(
+                finished=(job.sender, outcome.verdict or outcome.state), live=job.priority == LIVE
+            )
+        )
+        took = round(1000 * (time.monotonic() - started))
+        log.info(
+            outcome.state,
+            job=job.id,
+            reason=outcome.reason,
+            deliveries=len(outcome.parcels),
+            ms=took,
+        )
+        return True
+
+    def _finish(self, job: Job, token: str, outcome: Outcome) -> bool:
+        while True:
+            self._parent.send(Progress(job.id, token))
+            try:
+                return jobs.finish(self._database, job.id, token, outcome)
+            except DatabaseError as error:
+                log.warning("not yet recorded", job=job.id, reason=str(error))
+                time.sleep(1)
+
+    def _try(self, job: Job, token: str) -> Outcome:
+        """Faults of the file fail the job. Those of the disk or database are raised."""
+        try:
+            return self._analyse(job, token)
+        except NotAPhotographError as error:
+            return Outcome(JobState.SKIPPED, str(error))
+        except (UnreadableError, ModelError) as error:
+            reason = str(error)
+        except DatabaseError:
+            raise
+        except OSError as error:
+            if error.errno in _NO_ROOM:
+                raise
+            reason = f"a file in the spool cannot be used: {error.strerror}"
+        except Exception as error:
+            reason = "a fault in fundusd: {error} at {where}".format(**describe(error))
+        self._spool.discard_objects(job.id, token)
+        return Outcome(JobState.FAILED, reason)
+
+    def _analyse(self, job: Job, token: str) -> Outcome:
+        settings, path = self._settings, self._spool.root / job.file
+        photograph = read_photograph(path, READ_WIDTH)
+        if (header := photograph.header) is None:
+            raise UnreadableError("not a DICOM file")
+        picture = fingerprint(photograph.pixels, photograph.width, photograph.height)
+        lineage = trace(job, picture, queries.last_with_uid(self._database, job))
+        if lineage.copy_of:
+            return Outcome(JobState.SKIPPED, f"a copy of job {lineage.copy_of}", lineage)
+        analysis = analyse(path, self._detector(job), photograph)
+        result = analysis.result
+        earlier = (
+            [r for r in queries.results_of(self._database, job) if r.objects] if job.replay else []
+        )
+        # The predecessor is the last report that a PACS may have, not a trial that stayed here.
+        routed = queries.routed_uids(self._database, job) if earlier else set()
+        reports = [r.objects["report"] for r in earlier]
+        reports = [r for r in reports if r["sop_instance_uid"] in routed] or reports
+        origin = Origin(
+            header,
+            self._database.installation,
+            edition=f"{job.replay} {result.landmarks.model}" if job.replay else "",
+            revision=f"{lineage.revision} {job.digest}" if lineage.revision else "",
+        )
+        built = build_objects(
+            analysis,
+            origin,
+            mask_margin=settings.analysis.mask_margin,
+            report_class=settings.analysis.report_class,
+            preview=any(
+                "preview" in d.send for d in destinations_for(settings, job.sender, header)
+            ),
+            predecessor=reports[-1] if reports else None,
+        )
+        files = self._spool.write_objects(
+            job.id, token, {kind: encode(built[kind]) for kind in built}
+        )
+        objects = {
+            kind: {
+                "file": files[kind],
+                "sop_class_uid": str(dataset.SOPClassUID),
+                "sop_instance_uid": str(dataset.SOPInstanceUID),
+                "series_uid": str(dataset.SeriesInstanceUID),
+            }
+            for kind, dataset in built.items()
+        }
+        parcels = route_objects(
+            settings, job.sender, header, objects, reuses_uid=lineage.reuses_uid
+        )
+        state, verdict = JobState.DONE if objects else JobState.SKIPPED, result.landmarks.status
+        return Outcome(
+            state,
+            result.reason,
+            lineage,
+            verdict,
+            result.stored(),
+            objects,
+            parcels if job.send else (),
+        )
+
+    def _detector(self, job: Job) -> Detector:
+        usual = self._settings.analysis
+        method = job.method or usual.method
+        if job.model:
+            return load_detector(method, Path(job.model))
+        return load_detector(method, usual.model if method == usual.method else None)
+
+
+def work(settings: Settings, parent: Connection, bell: Bell) -> None:
+    configure_logs()
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+    try:
+        worker = Worker(settings, parent)
+    except (ModelError, DatabaseError) as error:
+        parent.send(Progress(cannot_start=str(error)))
+        return
+    while not stop.is_set():
+        try:
+            busy = worker.work_once()
+        except DatabaseError as error:
+            log.warning("queue out of reach", reason=str(error))
+            busy = False
+        if not busy:
+            parent.send(Progress())
+            bell.wait(1)
