@@ -13,7 +13,8 @@ Subset = tuple[int, ...]
 
 
 def floating_selection(
-    count: int, error: Callable[[Subset], float], fewest: int, most: int) -> Subset:
+    count: int, error: Callable[[Subset], float], fewest: int, most: int
+) -> Subset:
     """Sequential floating forward selection (Pudil et al. 1994), in the order of choosing.
 
     After each addition, features are taken out again for as long as that beats the best set of

@@ -54,6 +54,8 @@ def export(
     from fundusd.result import Result
     from fundusd.spool import sync
 
+    if resume and (state or until):
+        raise UsageError("--resume takes no --state or --until: it would miss what they pass over.")
     selection = o.select(None, study, sender, state, since, until)
     settings, spool, database = o.open_queue(config)
     mark, count = _read_bookmark(resume, database.installation), 0

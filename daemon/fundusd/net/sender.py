@@ -10,7 +10,7 @@ from fundus_db.tables import Delivery, DeliveryState
 from fundusd.bell import Bell
 from fundusd.config import Destination
 from fundusd.logs import log
-from fundusd.net.store import Form, Link, UnreachableError, connect
+from fundusd.net.store import Form, Link, UnreachableError, connect, travel_seconds
 from fundusd.privacy import describe
 from fundusd.spool import Spool
 
@@ -115,7 +115,9 @@ class Sender:
             self._record(delivery, DeliveryState.REFUSED, reason)
         elif deliveries.offer(self._database, delivery):
             try:
-                answer = link.store(self._spool.root / delivery.file, form)
+                path = self._spool.root / delivery.file
+                self._stepped += travel_seconds(path)
+                answer = link.store(path, form)
             except Exception as error:
                 answer = DeliveryState.HELD, f"its file cannot be sent ({type(error).__name__})"
             self._record(delivery, *answer)

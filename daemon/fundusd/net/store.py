@@ -20,6 +20,8 @@ VERIFICATION = uid.UID("1.2.840.10008.1.1")
 PLAIN_SYNTAXES = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian
 _SUCCESS = 0x0000, 0xB000, 0xB006, 0xB007
 _REFUSAL = 0x0117, 0x0122, 0x0124
+_SLOWEST_LINE = 250_000
+"""Bytes a second."""
 
 
 class UnreachableError(Exception):
@@ -46,7 +48,7 @@ class Link:
     """An open association."""
 
     def __init__(self, association: Association) -> None:
-        self._association = association
+        self._association, self._timeout = association, association.dimse_timeout or 0
         self.broke = False
 
     def accepts(self, form: Form) -> bool:
@@ -64,6 +66,7 @@ class Link:
             # Keeps them as bytes, should the destination need another encoding.
             copy_identifiers(source, source)
             source.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+        self._association.dimse_timeout = self._timeout + travel_seconds(path)
         try:
             status = self._association.send_c_store(source).get("Status")
         except RuntimeError:
@@ -77,6 +80,11 @@ class Link:
         refused = status in _REFUSAL or status >> 8 == 0xA9 or status >> 12 == 0xC
         state = DeliveryState.REFUSED if refused else DeliveryState.PENDING
         return state, f"the destination answered {status:04X}"
+
+
+def travel_seconds(path: Path) -> float:
+    """Added to the time-out, or a large file could never cross a slow line."""
+    return path.stat().st_size / _SLOWEST_LINE
 
 
 @contextmanager

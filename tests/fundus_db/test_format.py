@@ -1,0 +1,73 @@
+"""What a release stored opens, whole, in every later one."""
+
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+from tests.rig import camera, reading
+from tests.rig.daemon import Daemon
+from tests.rig.programs import records
+
+from fundus_db.database import REVISION, Database, DatabaseError
+from fundus_db.tables import Table
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def test_the_migrations_make_the_tables_that_the_code_expects(database):
+    with database.read() as tx:
+        assert compare_metadata(MigrationContext.configure(tx.connection()), Table.metadata) == []
+        assert tx.scalar(text("SELECT version_num FROM alembic_version")) == REVISION
+        assert (tx.scalar(text("PRAGMA journal_mode")), tx.scalar(text("PRAGMA synchronous"))) == (
+            "wal",
+            2,
+        )
+    assert (FIXTURES / f"state-{REVISION}.tar.xz").exists(), "see CONTRIBUTING.md"
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(database):
+    database.close()
+    with closing(sqlite3.connect(database.path)) as newer, newer:
+        newer.execute("UPDATE alembic_version SET version_num = '9999'")
+    before = database.path.read_bytes()
+    with pytest.raises(DatabaseError, match="from a newer fundusd"):
+        Database(database.path)
+    assert database.path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "archive", sorted(FIXTURES.glob("state-*.tar.xz")), ids=lambda path: path.name
+)
+def test_a_stored_queue_opens_whole_and_carries_on(archive, pacs, running, tmp_path):
+    with tarfile.open(archive) as stored:
+        stored.extractall(tmp_path, filter="data")
+    daemon = Daemon(tmp_path, destinations=[pacs.destination()])
+    listed = records(daemon.command("queue", "list", "--format", "jsonl"))[::-1]
+    assert [
+        (job["patient_id"], job["state"], {d["state"] for d in job["deliveries"]}) for job in listed
+    ] == [
+        ("SENT", "done", {"sent"}),
+        ("", "done", {"held"}),
+        ("SCAN", "skipped", set()),
+        ("BROKEN", "failed", set()),
+        ("PENDING", "done", {"pending"}),
+        ("QUEUED", "queued", set()),
+    ]
+    exported = records(daemon.command("export", "--format", "jsonl", "--masks", tmp_path / "masks"))
+    assert [
+        (row["job"], round(row["disc"]["x"], -2), row["side"]["value"]) for row in exported
+    ] == [(job, 100, "L") for job in (1, 2, 5)]
+
+    running(daemon)
+    sent = daemon.jobs()[0]
+    assert camera.store(daemon.port, daemon.spool.root / sent.file) == [0]
+    assert len(daemon.settled()) == 7 and not daemon.stray_files()
+    reports = {report.PatientID: report for report in pacs.objects("report")}
+    assert set(reports) == {"PENDING", "QUEUED", "ORPHAN"} and len(pacs.received) == 9
+    assert reports["PENDING"].SOPInstanceUID == listed[4]["deliveries"][0]["sop_instance_uid"]
+    assert all("fovea" in reading.groups(report) for report in reports.values())

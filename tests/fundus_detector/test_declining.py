@@ -1,0 +1,60 @@
+import dataclasses
+import math
+
+import numpy as np
+import pytest
+from tests.rig import camera
+from tests.rig.inputs import NO_FUNDUS, aperture
+
+from fundus_detector import ModelError, detect
+from fundus_detector.detector import METHODS
+from fundus_detector.evaluation.spoiling import STEPS, spoil
+from fundus_detector.field import find_field
+from fundus_detector.landmarks import RIGHT_WITHIN, Fault
+from fundus_detector.overlay import disc_mask
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("fault", [Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS])
+def test_a_photograph_spoilt_in_steps_is_right_or_declined_with_the_matching_reason(method, fault):
+    field = find_field(camera.retina())
+    for step in range(1, STEPS + 1):
+        found = detect(spoil(camera.retina(), field, fault, step), method)
+        assert found.status == "ok" or (found.status, found.reason) == (
+            "ungradable",
+            fault.value,
+        ), step
+        for answer, truth in ((found.disc, camera.DISC), (found.fovea, camera.FOVEA)):
+            assert answer is None or math.dist(answer.point, truth) < RIGHT_WITHIN * field.width
+    assert found.status == "ungradable"
+
+
+@pytest.mark.parametrize("name", NO_FUNDUS)
+def test_the_regression_too_finds_no_landmark_where_there_is_no_fundus(name):
+    found = detect(NO_FUNDUS[name](), "regression")
+    assert (found.disc, found.fovea) == (None, None) and found.reason
+
+
+def test_a_field_with_neither_landmark_is_badly_positioned():
+    assert detect(aperture((400, 565), 130)).reason == "badly positioned"
+
+
+def test_a_disc_out_of_view_gives_an_empty_mask():
+    found = detect(aperture((440, 352), 240))
+    assert (found.disc, found.field) == (None, "macula") and "disc is out of view" in found.reason
+    assert not disc_mask(found, 9, 9).any()
+
+
+def test_a_fovea_out_of_view_is_estimated():
+    found = detect(aperture((140, 323), 160))
+    assert (found.field, found.side.value, found.fovea.in_view) == ("disc", "L", False)
+    assert math.dist(found.fovea.point, camera.FOVEA) < found.disc.diameter
+
+
+def test_results_are_frozen_and_wrong_arguments_are_named():
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        detect(camera.retina()).disc.x = 0
+    with pytest.raises(ValueError, match="not float64"):
+        detect(np.zeros((9, 9, 3)))
+    with pytest.raises(ModelError, match="network, regression"):
+        detect(camera.retina(), "hough")

@@ -1,0 +1,176 @@
+"""From C-STORE to the PACS."""
+
+import io
+import json
+import math
+import os
+import pty
+import socket
+import subprocess
+
+import pytest
+from pydicom import dcmread, uid
+from pynetdicom.dsutils import split_dataset
+from tests.rig import camera, reading
+from tests.rig.daemon import Daemon
+from tests.rig.pacs import Orthanc, Pacs, kind_of
+from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, run, until, validation_errors
+
+
+def data_set(path):
+    return path.read_bytes()[split_dataset(path)[1] :]
+
+
+def test_a_photograph_from_storescu_ends_as_valid_objects_in_its_study_in_orthanc(
+    running, serve, tmp_path
+):
+    orthanc = running(Orthanc(tmp_path / "orthanc"))
+    daemon = serve(
+        destinations=[
+            orthanc.destination(send=["report", "mask", "overlay", "preview", "original"])
+        ]
+    )
+    sources = [
+        camera.photograph(PatientID="A"),
+        camera.photograph(camera.retina()[:, ::-1], PatientID="B"),
+    ]
+    run("echoscu", "127.0.0.1", daemon.port)
+    run("storescu", "-xy", "127.0.0.1", daemon.port, *map(daemon.file, sources))
+    daemon.settled()
+
+    studies = orthanc.studies()
+    assert set(studies) == {(source.PatientID, source.StudyInstanceUID) for source in sources}
+    for source, disc_x in zip(
+        sources, (camera.DISC[0], camera.SIZE - 1 - camera.DISC[0]), strict=True
+    ):
+        files = {
+            kind_of(dcmread(io.BytesIO(file))): file
+            for file in studies[source.PatientID, source.StudyInstanceUID]
+        }
+        assert set(files) == {"report", "mask", "overlay", "preview", "original"}
+        for kind in set(files) - {"original"}:
+            assert validation_errors(camera.save(files[kind], tmp_path / f"{kind}.dcm")) == []
+        found = reading.groups(dcmread(tmp_path / "report.dcm"))
+        assert math.dist(reading.point(found["disc"]), (disc_x, camera.DISC[1])) < 10
+        assert reading.mask(dcmread(tmp_path / "mask.dcm"), source.SOPInstanceUID)[
+            camera.DISC[1], disc_x
+        ]
+
+    listed = records(daemon.command("queue", "list", "--format", "jsonl"))
+    assert [
+        (job["sop_instance_uid"], job["study_instance_uid"], job["state"], job["reason"])
+        for job in listed
+    ] == [
+        (source.SOPInstanceUID, source.StudyInstanceUID, "done", None) for source in sources[::-1]
+    ]
+    steps = [
+        event["event"]
+        for event in map(json.loads, daemon.log.splitlines())
+        if event.get("job") == 1
+    ]
+    assert sorted(steps) == sorted(["received", "claimed", "done", *["sent"] * 5])
+
+
+def test_the_demo_leaves_its_objects_and_a_picture(tmp_path):
+    fundusd("demo", cwd=tmp_path)
+    assert {path.name for path in (tmp_path / "demo").iterdir()} == {
+        *("photograph.dcm", "report.dcm", "mask.dcm", "overlay.dcm", "preview.dcm", "picture.jpg")
+    }
+    assert "fovea" in reading.groups(dcmread(tmp_path / "demo/report.dcm"))
+
+
+def test_bytes_are_kept_as_they_came_in_a_private_folder_and_no_uid_makes_a_path(serve, tmp_path):
+    daemon = serve()
+    sent = daemon.file(camera.photograph(SOPInstanceUID="../../escape"))
+    assert camera.store(daemon.port, sent) == [0]
+    (job,) = daemon.settled()
+    assert data_set(daemon.spool.root / job.file) == data_set(sent)
+    assert (job.state, job.unrouted) == ("done", True)
+    assert daemon.spool.root.stat().st_mode & 0o077 == 0
+    assert not list(tmp_path.rglob("escape*")) and not daemon.stray_files()
+
+
+def test_results_wait_for_a_pacs_that_is_down_and_survive_a_kill(running, serve):
+    pacs = Pacs()
+    daemon = serve(destinations=[pacs.destination()])
+    assert daemon.send(camera.photograph()) == [0]
+    until(lambda: any(d.attempts for job in daemon.jobs() for d in job.deliveries))
+    assert json.loads(daemon.get("/health"))["troubles"] == ["destination pacs is down"]
+    assert 'fundusd_destination_up{destination="pacs"} 0.0' in daemon.get("/metrics")
+    daemon.kill()
+    running(pacs)
+    daemon.start().settled()
+    assert sorted(map(kind_of, pacs.objects())) == ["mask", "overlay", "report"]
+    assert json.loads(daemon.get("/health"))["status"] == "ok"
+
+
+def test_one_object_that_is_refused_or_chokes_the_pacs_does_not_stop_the_others(running, serve):
+    pacs = running(Pacs(refuses=[uid.SegmentationStorage], syntaxes=[uid.ImplicitVRLittleEndian]))
+
+    def answer(event):
+        if kind_of(event.dataset) == "report" and event.dataset.PatientID == "CHOKE":
+            event.assoc.abort()
+        return {"FULL": 0xA700, "BAD": 0xC000}.get(event.dataset.PatientID) or pacs.keep(
+            event
+        ) + 0xB000
+
+    pacs.answer = answer
+    daemon = serve(destinations=[pacs.destination()])
+    daemon.send(*(camera.photograph(PatientID=name) for name in ("CHOKE", "FULL", "BAD", "FINE")))
+    until(lambda: sum(d.attempts > 0 for job in daemon.jobs() for d in job.deliveries) == 12)
+    assert [[d.state for d in job.deliveries] for job in daemon.jobs()] == [
+        ["pending", "refused", "sent"],
+        ["pending", "refused", "pending"],
+        ["refused", "refused", "refused"],
+        ["sent", "refused", "sent"],
+    ]
+    assert "does not accept Segmentation Storage" in daemon.jobs()[0].deliveries[1].reason
+
+    pacs.stop()
+    pacs.refuses, pacs.answer = (), pacs.keep
+    pacs.start()
+    daemon.command("queue", "retry")
+    assert {d.state for job in daemon.settled() for d in job.deliveries} == {"sent"}
+
+
+def test_sigterm_stops_it_cleanly_and_systemd_hears_of_each_stage(serve, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        name = f"fundusd-test-{os.getpid()}"
+        systemd.bind(f"\0{name}")
+        systemd.settimeout(30)
+        daemon = serve(environment={"NOTIFY_SOCKET": f"@{name}"})
+        until(lambda: systemd.recv(999) == b"READY=1")
+        assert camera.echo(daemon.port)
+        assert systemd.recv(999) == b"STATUS=ok; 0 queued\nWATCHDOG=1"
+        daemon.send(*(camera.photograph() for _ in range(8)))
+        workers = daemon.workers()
+        assert daemon.stop() == 0
+        until(lambda: systemd.recv(999) == b"STOPPING=1")
+    assert workers and not any(map(is_alive, workers))
+    assert not daemon.jobs("running") and not daemon.stray_files()
+
+
+def test_a_terminal_gets_readable_logs(tmp_path):
+    screen, terminal = pty.openpty()
+    with subprocess.Popen(
+        [*FUNDUSD, "serve", "--config", Daemon(tmp_path).config], stderr=terminal
+    ) as daemon:
+        line = os.read(screen, 999).decode()
+        daemon.terminate()
+    os.close(screen), os.close(terminal)
+    assert "ready" in line and not line.startswith("{")
+
+
+@pytest.mark.parametrize("section", ["listen", "web"])
+def test_a_port_in_use_is_named(tmp_path, section):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        done = Daemon(tmp_path, **{section: {"port": port}}).command("serve", status=2)
+    assert f"port {port}, as [{section}] asks: Address already in use" in done.stderr
+
+
+def test_a_missing_model_stops_the_start(tmp_path):
+    assert (
+        "holds no network model"
+        in Daemon(tmp_path, analysis={"model": "."}).command("serve", status=2).stderr
+    )
