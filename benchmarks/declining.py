@@ -1,0 +1,89 @@
+"""Whether the network declines when it should, on labelled photographs that are then spoilt.
+
+python -m benchmarks.declining LABELS.csv SPLIT [MODEL]
+"""
+
+import math
+import sys
+from collections import Counter
+from functools import partial
+from pathlib import Path
+
+from fundusd.pool import spread
+
+_WIDTH = 500
+
+
+def trials(model, label):
+    from fundus_detector import detect
+    from fundus_detector.evaluation.measures import compare, lit_width
+    from fundus_detector.evaluation.spoiling import STEPS, cut_away, spoil
+    from fundus_detector.field import find_field
+    from fundus_detector.landmarks import Fault
+    from fundusd.photograph import read_photograph
+
+    photograph, tally = read_photograph(label.image, _WIDTH), Counter()
+    rgb, back = photograph.pixels, photograph.to_source
+    field, width = find_field(rgb), lit_width(rgb)
+    plain, mirror = detect(rgb, model=model), detect(rgb[:, ::-1], model=model)
+    pairs = (plain.disc, mirror.disc), (plain.fovea, mirror.fovea)
+    near = (
+        a is b or (a and b and math.dist(a.point, (rgb.shape[1] - 1 - b.x, b.y)) <= 0.005 * width)
+        for a, b in pairs
+    )
+    sides = [found.side and found.side.value for found in (plain, mirror)]
+    tally.update(
+        {
+            "mirrored": 1,
+            "mirrored: same landmarks": all(near),
+            "mirrored: other side": sides in (["L", "R"], ["R", "L"]),
+        }
+    )
+
+    for fault in (Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS):
+        for step in range(1, STEPS + 1):
+            found = detect(spoil(rgb, field, fault, step), model=model)
+            outcome = compare(label, found.transformed(back), width * back.scale, None)
+            misses = [miss for miss in (outcome.disc, outcome.fovea) if miss and miss.answered]
+            if found.status != "ok":
+                verdict = "declined, " + (
+                    "matching reason" if found.fault is fault else f"as {found.fault}"
+                )
+            elif any(miss.confidently_wrong for miss in misses):
+                verdict = "confidently wrong"
+            else:
+                verdict = "right" if all(miss.right for miss in misses) else "near but not right"
+            tally.update(["spoilt", f"spoilt: {verdict}", f"{fault}: {verdict}"])
+
+    disc, fovea = map(back.inverse, (label.disc, label.fovea))
+    for name, away, kept in (("disc", disc, fovea), ("fovea", fovea, disc)):
+        if (cut := cut_away(rgb, field, away, kept)) is not None:
+            found = detect(cut, model=model)
+            claim, other = (
+                (found.disc, found.fovea) if name == "disc" else (found.fovea, found.disc)
+            )
+            tally[f"{name} cut away"] += 1
+            tally[f"{name} cut away: claimed in view"] += bool(claim and claim.in_view)
+            tally[f"{name} cut away: the other found"] += bool(
+                other and math.dist(other.point, kept) < width * 40 / 630
+            )
+            if claim and not claim.in_view:
+                tally[f"{name} cut away: estimated"] += 1
+                tally[f"{name} cut away: estimate right"] += (
+                    math.dist(claim.point, away) < width * 40 / 630
+                )
+    return tally
+
+
+if __name__ == "__main__":
+    from fundus_detector.labels import read_labels
+
+    table, split, *model = sys.argv[1:]
+    labels = [
+        one for one in read_labels(Path(table)) if one.part == split and one.disc and one.fovea
+    ]
+    total = Counter()
+    for _, tally in spread(partial(trials, Path(*model) if model else None), labels, None):
+        total.update(tally)
+    for name, count in sorted(total.items()):
+        print(f"{count:6}  {name}")
