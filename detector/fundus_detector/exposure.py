@@ -39,18 +39,18 @@ class Exposure:
     @property
     def is_blank(self) -> bool:
         """Whether too little shows for any answer to be more than a guess."""
-        return self.detail < 0.1
+        return self.detail < 0.12
 
     @property
-    def fault(self) -> Fault:
-        """The likeliest cause, given that a landmark does not show."""
-        if self.brightness < 45:
+    def fault(self) -> Fault | None:
+        """What is plainly wrong with it, if anything."""
+        if self.brightness < 60:
             return Fault.TOO_DARK
-        if self.green > 175:
+        if self.green > 165:
             return Fault.TOO_BRIGHT
-        if self.detail < 0.008 * self.green:
+        if self.detail < 0.008 * self.green or self.is_blank:
             return Fault.OUT_OF_FOCUS
-        return Fault.BADLY_POSITIONED
+        return None
 
 
 def measure_exposure(square: Pixels, field: Field) -> Exposure:

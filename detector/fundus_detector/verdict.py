@@ -25,10 +25,10 @@ def screen(blank: Landmarks, field: Field, exposure: Exposure, survey: Survey) -
     elif exposure.is_false_colour:
         cause = "its colours are not a retina's"
     elif exposure.is_blank:
-        return _ungradable(blank, exposure.fault)
+        return _ungradable(blank, exposure, survey)
     elif survey.fundus_odds < 0:
-        if field.is_round and exposure.fault is not Fault.BADLY_POSITIONED:
-            return _ungradable(blank, exposure.fault)
+        if field.is_round and exposure.fault:
+            return _ungradable(blank, exposure, survey)
         cause = "it shows no retina"
     else:
         return None
@@ -47,7 +47,7 @@ def vouch(
     ):
         fovea = None
     if not disc and not (fovea and fovea.in_view):
-        return _ungradable(blank, exposure.fault)
+        return _ungradable(blank, exposure, survey)
     disc_out_of_view = disc is None and survey.disc_in_view_odds < _SURELY_NOT
     gaps = []
     if disc is None:
@@ -69,7 +69,10 @@ def vouch(
     )
 
 
-def _ungradable(blank: Landmarks, fault: Fault) -> Landmarks:
+def _ungradable(blank: Landmarks, exposure: Exposure, survey: Survey) -> Landmarks:
+    # Where nothing is plainly wrong, a landmark that is there and does not show is veiled.
+    aimed_well = max(survey.disc_in_view_odds, survey.fovea_in_view_odds) > 2
+    fault = exposure.fault or (Fault.OUT_OF_FOCUS if aimed_well else Fault.BADLY_POSITIONED)
     return replace(blank, status="ungradable", reason=fault.value, fault=fault)
 
 

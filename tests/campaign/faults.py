@@ -22,9 +22,9 @@ def _database_locked(site):
 
 def _wait_for(site, condition):
     """Not for long: the moment may not come if the cameras have nothing left to send."""
-    deadline = time.monotonic() + 3
+    deadline = time.monotonic() + 4
     while not condition() and time.monotonic() < deadline:
-        time.sleep(0.001)
+        time.sleep(0.002)
 
 
 def _restart(site):
@@ -119,7 +119,8 @@ def pacs_chokes_on_one_object(site):
 
 def pacs_goes_down(site):
     site.pacs.stop()
-    time.sleep(1.5)
+    _wait_for(site, lambda: "is down" in site.daemon.get("/health"))
+    time.sleep(0.5)
     site.pacs.start()
 
 
