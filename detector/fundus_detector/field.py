@@ -86,13 +86,15 @@ def _lit(sketch: Pixels) -> Array:
     """255 where a pixel differs from the surround, which may be black, grey or white."""
     patch = max(2, min(sketch.shape[:2]) // 40)
     ends = slice(patch), slice(-patch, None)
-    corners = np.array([np.median(sketch[y, x], axis=(0, 1)) for y in ends for x in ends])
+    patches = np.array([sketch[y, x].reshape(-1, 3) for y in ends for x in ends])
+    corners = np.sort(patches, axis=1)[:, patch**2 // 2].astype(float)
     neutral = corners[np.ptp(corners, axis=1) <= 12]
     if not len(neutral):
         return np.full(sketch.shape[:2], 255, np.uint8)
     surround = neutral[np.argsort(neutral.sum(axis=1))[(len(neutral) - 1) // 2]]
     contrast = _brightest(cv2.absdiff(sketch, np.array([*surround, 0.0])))
-    least = np.clip(0.06 * np.percentile(contrast[::4, ::4], 95), 1.5, 10)
+    levels = np.sort(contrast[::4, ::4], axis=None, kind="stable")
+    least = min(max(int(0.06 * levels[len(levels) * 95 // 100]), 1), 10)
     lit = contrast > least
     if surround.max() > 40:
         # A photograph pasted on a light page keeps its own black corners.
@@ -120,7 +122,7 @@ def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | Non
         return None
     fits = np.linalg.solve(terms[triples], squares[triples][..., None])[..., 0]
     radii = np.sqrt(fits[:, 2] + (fits[:, :2] ** 2).sum(axis=1))[:, None]
-    beyond = np.linalg.norm(free - fits[:, None, :2], axis=2) - radii
+    beyond = np.sqrt(np.abs(squares - fits @ terms.T + radii**2)) - radii
     on_circle = np.abs(beyond) < 1 + 0.02 * radii
     score = on_circle.mean(axis=1) - 4 * (beyond > 2 + 0.06 * radii).mean(axis=1)
     score[radii[:, 0] > 0.8 * np.ptp(edge, axis=0).max()] = 0

@@ -65,7 +65,7 @@ def vouch(
         fovea=fovea,
         side=side,
         disc_out_of_view=disc_out_of_view,
-        whole_disc_in_view=disc is not None and all(field.depth(p) > 1 for p in disc.outline),
+        whole_disc_in_view=disc is not None and all(field.depth(p) > 1 for p in disc.outline[::3]),
     )
 
 

@@ -23,7 +23,7 @@ from tests.rig.camera import (
 from tests.rig.programs import run
 
 from fundusd.dicom import concepts
-from fundusd.dicom.derived import coded, encode, item
+from fundusd.dicom.derived import encode, item
 
 CASES = {}
 
@@ -222,14 +222,12 @@ SKIPPED = {
         for light in ("REDFREE", "RED", "BLUE", "FA", "ICG")
     },
     "contrast agent": {
-        "ContrastBolusAgentSequence": coded(concepts.Code("350086004", "SCT", "Fluorescein"))
+        "ContrastBolusAgentSequence": concepts.Code("350086004", "SCT", "Fluorescein")
     },
     "external camera": {
-        "AcquisitionDeviceTypeCodeSequence": coded(
-            concepts.Code("409903006", "SCT", "External Camera")
-        )
+        "AcquisitionDeviceTypeCodeSequence": concepts.Code("409903006", "SCT", "External Camera")
     },
-    "outer eye": {"AnatomicRegionSequence": coded(concepts.Code("28726007", "SCT", "Cornea"))},
+    "outer eye": {"AnatomicRegionSequence": concepts.Code("28726007", "SCT", "Cornea")},
     "several frames": {"NumberOfFrames": 2},
 }
 for _why, _tags in SKIPPED.items():

@@ -7,7 +7,7 @@ from pydicom import Dataset
 
 from fundus_detector.arrays import Point
 from fundusd.dicom.concepts import Code
-from fundusd.dicom.derived import coded, item
+from fundusd.dicom.derived import item
 
 CONTAINS, MODIFIER, CONTEXT = "CONTAINS", "HAS CONCEPT MOD", "HAS OBS CONTEXT"
 
@@ -16,7 +16,7 @@ def _content(
     relation: str, kind: str, name: Code | None, children: Sequence[Dataset] = (), **value: Any
 ) -> Dataset:
     if name:
-        value["ConceptNameCodeSequence"] = coded(name)
+        value["ConceptNameCodeSequence"] = name
     if children:
         value["ContentSequence"] = list(children)
     return item(RelationshipType=relation, ValueType=kind, **value)
@@ -34,7 +34,7 @@ def container(name: Code, children: Sequence[Dataset], tid: str | None = None) -
 def code(
     name: Code, value: Code, relation: str = CONTAINS, children: Sequence[Dataset] = ()
 ) -> Dataset:
-    return _content(relation, "CODE", name, children, ConceptCodeSequence=coded(value))
+    return _content(relation, "CODE", name, children, ConceptCodeSequence=value)
 
 
 def text(name: Code, value: str, relation: str = CONTAINS) -> Dataset:
@@ -46,7 +46,7 @@ def uid_reference(name: Code, value: str) -> Dataset:
 
 
 def number(name: Code, value: float, unit: Code, places: int = 1) -> Dataset:
-    measured = item(NumericValue=f"{value:.{places}f}", MeasurementUnitsCodeSequence=coded(unit))
+    measured = item(NumericValue=f"{value:.{places}f}", MeasurementUnitsCodeSequence=unit)
     return _content(CONTAINS, "NUM", name, MeasuredValueSequence=[measured])
 
 

@@ -6,11 +6,16 @@ import re
 import uuid
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import starmap
 from typing import Any
 
-from pydicom import DataElement, Dataset, FileMetaDataset, config, uid
-from pydicom.datadict import dictionary_VR, tag_for_keyword
+from pydicom import DataElement, Dataset, FileMetaDataset, charset, config, uid
+from pydicom.datadict import dictionary_VR
+from pydicom.dataelem import RawDataElement
+from pydicom.filebase import DicomBytesIO
+from pydicom.filewriter import write_sequence_item
+from pydicom.tag import BaseTag, Tag
 
 from fundusd import __version__
 from fundusd.dicom.concepts import Code
@@ -50,8 +55,9 @@ class Origin:
             *self._study, keyword, text(self.header, "SOPInstanceUID")
         )
 
-    def reference(self) -> Dataset:
+    def reference(self, **more: Any) -> Dataset:
         return item(
+            **more,
             ReferencedSOPClassUID=text(self.header, "SOPClassUID"),
             ReferencedSOPInstanceUID=self.source_uid("SOPInstanceUID"),
         )
@@ -73,23 +79,41 @@ def derive_uid(*parts: str) -> str:
 
 
 def item(**attributes: Any) -> Dataset:
-    """A data set from keywords. A source's values go in as they are, however malformed."""
-    dataset = Dataset()
-    for keyword, value in attributes.items():
-        tag = tag_for_keyword(keyword)
-        assert tag is not None, keyword
-        dataset[tag] = DataElement(tag, dictionary_VR(tag), value, validation_mode=config.IGNORE)
+    """A data set from keywords. A source's values go in as they are, however malformed.
+
+    A `Code` stands for a sequence of that one code.
+    """
+    dataset = Dataset({element.tag: element for element in starmap(_element, attributes.items())})
+    # This spares pydicom a walk of the whole tree at each level of it, when it writes.
+    dataset.set_original_encoding(False, True, charset.default_encoding)
     return dataset
 
 
-def coded(code: Code) -> list[Dataset]:
-    return [
-        item(
-            CodeValue=code.value,
-            CodingSchemeDesignator=code.scheme_designator,
-            CodeMeaning=code.meaning,
-        )
-    ]
+def _element(keyword: str, value: Any) -> DataElement | RawDataElement:
+    tag, representation = _attribute(keyword)
+    if isinstance(value, Code):
+        content = _encoded(value)
+        return RawDataElement(tag, representation, len(content), content, 0, False, True)
+    return DataElement(tag, representation, value, validation_mode=config.IGNORE)
+
+
+@cache
+def _attribute(keyword: str) -> tuple[BaseTag, str]:
+    return Tag(keyword), dictionary_VR(keyword)
+
+
+@cache
+def _encoded(code: Code) -> bytes:
+    """Most of a report is codes, so pydicom is asked to encode each only once."""
+    file = DicomBytesIO()
+    file.is_implicit_VR, file.is_little_endian = False, True
+    entry = item(
+        CodeValue=code.value,
+        CodingSchemeDesignator=code.scheme_designator,
+        CodeMeaning=code.meaning,
+    )
+    write_sequence_item(file, entry, [charset.default_encoding])
+    return bytes(file.getvalue())
 
 
 def derived(origin: Origin, kind: str, sop_class: str, **attributes: Any) -> Dataset:

@@ -11,7 +11,7 @@ from fundusd import __version__
 from fundusd.dicom import concepts as c
 from fundusd.dicom import content
 from fundusd.dicom.content import CONTEXT, MODIFIER, code, container, number, text
-from fundusd.dicom.derived import Origin, coded, derive_uid, derived, item
+from fundusd.dicom.derived import Origin, derive_uid, derived, item
 from fundusd.result import Result
 
 REPORT_CLASSES = {"enhanced": uid.EnhancedSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
@@ -63,7 +63,7 @@ def build_report(
             origin, origin.source_uid("SeriesInstanceUID"), origin.reference()
         ),
         ValueType="CONTAINER",
-        ConceptNameCodeSequence=coded(c.REPORT),
+        ConceptNameCodeSequence=c.REPORT,
         ContinuityOfContent="SEPARATE",
         ContentTemplateSequence=content.template("1500"),
         ContentSequence=children,

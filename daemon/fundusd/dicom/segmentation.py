@@ -6,7 +6,7 @@ from pydicom.tag import Tag
 
 from fundus_detector.arrays import Array
 from fundusd.dicom import concepts as c
-from fundusd.dicom.derived import Origin, coded, derived, item
+from fundusd.dicom.derived import Origin, derived, item
 from fundusd.dicom.read import text
 from fundusd.result import Result
 
@@ -26,15 +26,15 @@ def build_segmentation(origin: Origin, result: Result, mask: Array) -> Dataset:
         SegmentDescription=shape,
         SegmentAlgorithmType="AUTOMATIC",
         SegmentAlgorithmName=f"fundusd {result.landmarks.model}",
-        SegmentedPropertyCategoryCodeSequence=coded(c.ANATOMICAL_STRUCTURE),
-        SegmentedPropertyTypeCodeSequence=coded(c.DISC),
+        SegmentedPropertyCategoryCodeSequence=c.ANATOMICAL_STRUCTURE,
+        SegmentedPropertyTypeCodeSequence=c.DISC,
     )
-    source = origin.reference()
-    source.PurposeOfReferenceCodeSequence = coded(c.SOURCE_IMAGE)
-    source.SpatialLocationsPreserved = "YES"
+    source = origin.reference(
+        PurposeOfReferenceCodeSequence=c.SOURCE_IMAGE, SpatialLocationsPreserved="YES"
+    )
     frame = item(
         DerivationImageSequence=[
-            item(DerivationCodeSequence=coded(c.SEGMENTATION), SourceImageSequence=[source])
+            item(DerivationCodeSequence=c.SEGMENTATION, SourceImageSequence=[source])
         ],
         FrameContentSequence=[item(DimensionIndexValues=1)],
         SegmentIdentificationSequence=[item(ReferencedSegmentNumber=1)],

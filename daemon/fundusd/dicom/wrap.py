@@ -6,7 +6,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate
 
 from fundusd.dicom import concepts as c
-from fundusd.dicom.derived import coded, item
+from fundusd.dicom.derived import item
 from fundusd.jpeg import read_frame
 
 
@@ -32,7 +32,7 @@ def wrap_jpeg(jpeg: bytes, **attributes: Any) -> Dataset:
         "SeriesNumber": 1,
         "InstanceNumber": 1,
         "ImageType": ["ORIGINAL", "PRIMARY"],
-        "AnatomicRegionSequence": coded(c.RETINA),
+        "AnatomicRegionSequence": c.RETINA,
         "BurnedInAnnotation": "NO",
         "LossyImageCompression": "01",
         "NumberOfFrames": 1,

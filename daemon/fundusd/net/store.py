@@ -61,7 +61,7 @@ class Link:
     def store(self, path: Path, form: Form) -> tuple[DeliveryState, str | None]:
         """`PENDING` means: try again. A peer's own comment is dropped, as it may name a patient."""
         source: Path | Dataset = path
-        if not form.as_it_is:
+        if not self.accepts(Form(form.sop_class, (read_file_meta_info(path).TransferSyntaxUID,))):
             source = dcmread(path)
             # Keeps them as bytes, should the destination need another encoding.
             copy_identifiers(source, source)

@@ -15,8 +15,8 @@ def peak(heat: Array, stride: int, radius: float) -> tuple[Point, float]:
     row, column = np.unravel_index(cv2.GaussianBlur(heat, (0, 0), 1).argmax(), heat.shape)
     x, y = float(cells[column]), float(cells[row])
     for _ in range(4):
-        distance = np.hypot(cells - x, cells[:, None] - y)
-        near = heat * np.clip((radius - distance) / stride + 0.5, 0, 1) + 1e-20
+        distance = np.sqrt((cells - x) ** 2 + (cells[:, None] - y) ** 2)
+        near = heat * np.minimum(np.maximum((radius - distance) / stride + 0.5, 0), 1) + 1e-20
         mass = float(near.sum())
         x, y = float(near.sum(axis=0) @ cells) / mass, float(near.sum(axis=1) @ cells) / mass
     return (x, y), mass
