@@ -15,7 +15,7 @@ from fundus_detector.method import SHIPPED_MODELS, Findings, Method, ModelError
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import cut_square
 from fundus_detector.transform import Transform
-from fundus_detector.verdict import screen, vouch
+from fundus_detector.verdict import screen, vouch, without_mimics
 
 METHODS = ("network", "regression")
 
@@ -45,7 +45,7 @@ class Detector:
         blank = Landmarks("skipped", self.method, self.model, field_width=inner.width)
         verdict = screen(blank, inner, exposure, survey)
         if verdict is None:
-            found, _ = self._network.find(square, inner, survey)
+            found = without_mimics(self._network.find(square, inner, survey)[0])
             if self._classical:
                 found = _capped(self._classical.find(rgb, field), to_source.inverse, found)
             verdict = vouch(blank, found, inner, exposure, survey)
@@ -76,10 +76,12 @@ def _capped(found: Findings, transform: Transform, seen: Findings) -> Findings:
 
     Only whether a landmark shows is taken from the network, never where it is.
     """
-    assert seen.disc and seen.fovea
+    assert seen.fovea
     disc, fovea = found.disc, found.fovea
     if disc:
-        disc = replace(disc, confidence=min(disc.confidence, seen.disc.confidence))
+        disc = replace(
+            disc, confidence=min(disc.confidence, seen.disc.confidence if seen.disc else 0.0)
+        )
     if fovea and fovea.in_view:
         bound = seen.fovea.confidence if seen.fovea.in_view else 0.0
         fovea = replace(fovea, confidence=min(fovea.confidence, bound))

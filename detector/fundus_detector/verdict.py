@@ -6,33 +6,41 @@ from typing import Literal
 
 from fundus_detector.exposure import Exposure
 from fundus_detector.field import Field
-from fundus_detector.landmarks import Disc, Fault, Fovea, Landmarks
+from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea, Landmarks
 from fundus_detector.method import Findings
 from fundus_detector.network.runtime import Survey
 
 LEAST_CONFIDENCE = 0.6
 LEAST_SIDE_CONFIDENCE = 0.8
-_SURELY_NOT = -3.0
+_LEAST_ALONE = 0.9
+_LEAST_NETWORK_DISC = 0.95
+_SURELY_NOT = -5.0
 """Log odds."""
 
 
 def screen(blank: Landmarks, field: Field, exposure: Exposure, survey: Survey) -> Landmarks | None:
     """The verdict on a picture in which no landmark is to be looked for; None for any other."""
+    if exposure.is_blank:
+        return _ungradable(blank, exposure, survey)
     if field.has_rival or field.width > 2 * field.height or field.height > 2 * field.width:
         cause = "it does not show one single field"
     elif exposure.is_grey:
         cause = "it is grey"
     elif exposure.is_false_colour:
         cause = "its colours are not a retina's"
-    elif exposure.is_blank:
-        return _ungradable(blank, exposure, survey)
     elif survey.fundus_odds < 0:
-        if field.is_round and exposure.fault:
+        if exposure.fault and (field.is_round or exposure.brightness < 15):
             return _ungradable(blank, exposure, survey)
         cause = "it shows no retina"
     else:
         return None
     return replace(blank, status="skipped", reason=f"not a colour fundus photograph: {cause}")
+
+
+def without_mimics(found: Findings) -> Findings:
+    """The network is all but certain of a true disc. A less sure one is often atrophy."""
+    is_sure = found.disc and found.disc.confidence >= _LEAST_NETWORK_DISC
+    return found if is_sure else replace(found, disc=None)
 
 
 def vouch(
@@ -46,7 +54,7 @@ def vouch(
         fovea.confidence >= LEAST_CONFIDENCE or (not fovea.in_view and disc and side)
     ):
         fovea = None
-    if not disc and not (fovea and fovea.in_view):
+    if not disc and not (fovea and _stands_alone(fovea, field, exposure, survey)):
         return _ungradable(blank, exposure, survey)
     disc_out_of_view = disc is None and survey.disc_in_view_odds < _SURELY_NOT
     gaps = []
@@ -66,6 +74,16 @@ def vouch(
         side=side,
         disc_out_of_view=disc_out_of_view,
         whole_disc_in_view=disc is not None and all(field.depth(p) > 1 for p in disc.outline[::3]),
+    )
+
+
+def _stands_alone(fovea: Fovea, field: Field, exposure: Exposure, survey: Survey) -> bool:
+    """A shadow looks much like a fovea, so without a disc to back it, all else must be well."""
+    return (
+        fovea.confidence >= _LEAST_ALONE
+        and survey.disc_in_view_odds < 0
+        and exposure.fault is None
+        and field.depth(fovea.point) > RIGHT_WITHIN * field.width
     )
 
 

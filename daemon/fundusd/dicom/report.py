@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pydicom import Dataset, uid
 
 from fundus_detector.arrays import Point
-from fundus_detector.landmarks import Fault
+from fundus_detector.landmarks import Disc, Fault, Fovea
 from fundusd import __version__
 from fundusd.dicom import concepts as c
 from fundusd.dicom import content
@@ -98,16 +98,12 @@ class _Groups:
     def __iter__(self) -> Iterator[Dataset]:
         found = self._result.landmarks
         if disc := found.disc:
-            yield self._region("disc", c.DISC, [disc.point], _certainty(disc.confidence))
+            yield self._centre("disc", c.DISC, disc)
             if not disc.outline_estimated:
                 size = number(c.DIAMETER, disc.diameter, c.PIXELS)
                 yield self._region("disc outline", c.DISC, [*disc.outline, disc.outline[0]], size)
-        if (fovea := found.fovea) and fovea.in_view:
-            yield self._region("fovea", c.FOVEA, [fovea.point], _certainty(fovea.confidence))
-        elif fovea:
-            column = number(c.ESTIMATED_COLUMN, fovea.x + 0.5, c.PIXELS)
-            row = number(c.ESTIMATED_ROW, fovea.y + 0.5, c.PIXELS)
-            yield self._group("fovea", c.FOVEA, [column, row, _certainty(fovea.confidence)])
+        if found.fovea:
+            yield self._centre("fovea", c.FOVEA, found.fovea)
         if gap := found.disc_fovea:
             measures = [
                 number(c.DISTANCE, gap.pixels, c.PIXELS),
@@ -118,6 +114,14 @@ class _Groups:
         if side := found.side:
             seen = code(c.LATERALITY, _SIDES[side.value])
             yield self._group("side from the pixels", c.EYE, [_certainty(side.confidence), seen])
+
+    def _centre(self, name: str, finding: c.Code, landmark: Disc | Fovea) -> Dataset:
+        certainty = _certainty(landmark.confidence)
+        if landmark.in_view:
+            return self._region(name, finding, [landmark.point], certainty)
+        column = number(c.ESTIMATED_COLUMN, landmark.x + 0.5, c.PIXELS)
+        row = number(c.ESTIMATED_ROW, landmark.y + 0.5, c.PIXELS)
+        return self._group(name, finding, [column, row, certainty])
 
     def _region(
         self, name: str, finding: c.Code, points: Sequence[Point], measure: Dataset

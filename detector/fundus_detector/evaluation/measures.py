@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 import numpy as np
+from skimage.draw import polygon2mask
 
 from fundus_detector.arrays import Array, Pixels, Point
-from fundus_detector.field import fill
 from fundus_detector.labels import Label
 from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Landmarks
 
@@ -57,6 +57,12 @@ def lit_width(rgb: Pixels) -> int:
     return int(np.ptp(columns)) + 1 if len(columns) else rgb.shape[1]
 
 
+def jaccard(disc: Disc, mask: Array) -> float:
+    """A pixel is inside the outline if its centre is."""
+    found = polygon2mask(mask.shape, np.array(disc.outline)[:, ::-1])
+    return float((found & mask).sum() / (found | mask).sum())
+
+
 def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array | None) -> Outcome:
     def miss(truth: Point | None, answer: Disc | Fovea | None) -> Miss | None:
         if truth is None:
@@ -73,8 +79,7 @@ def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array 
     if mask is not None and mask.any():
         overlap, diameter_error = 0.0, math.inf
         if disc:
-            found = fill(np.array(disc.outline), mask.shape[1], mask.shape[0]) > 0
-            overlap = float((found & mask).sum() / (found | mask).sum())
+            overlap = jaccard(disc, mask)
             diameter_error = abs(disc.diameter / (2 * math.sqrt(mask.sum() / math.pi)) - 1)
     elif mask is not None and disc:
         # The label says that no disc is in view, so this one is as wrong as can be.

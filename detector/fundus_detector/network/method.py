@@ -42,8 +42,8 @@ class Tuning:
     weights: Clues
     disc_drop: float
     """How far below the outline's centre the training labels put the disc, in field widths."""
-    disc_growth: float
-    """The outline is scaled by this about its centre."""
+    outline_bias: float
+    """Added to the mask's logits. It moves the outline most where the edge is least sure."""
     close_up_share: float
     """The close-up's say in where the fovea is; the rest is the overview's."""
 
@@ -79,7 +79,7 @@ class Network:
         rough, mass = _rough(survey.disc_heat, field)
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
         logits, to_square = self.networks.close_up(square, field, rough, window)
-        found = maps.outline(logits[0])
+        found = maps.outline(logits[0] + self.tuning.outline_bias)
         border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         if found:
             border, crispness = to_square.points(found[0]), found[1]
@@ -88,11 +88,10 @@ class Network:
         chance = sigmoid(np.dot(self.tuning.weights.disc, clues)) * sigmoid(
             survey.disc_in_view_odds
         )
-        border = (border - (x, y)) * self.tuning.disc_growth + (x, y)
-        diameter *= self.tuning.disc_growth
         y += self.tuning.disc_drop * field.width
         points = tuple((a, b) for a, b in border.tolist())
-        return Disc(x, y, float(chance), True, diameter, points, found is None), clues
+        in_view = field.depth((x, y)) >= 0
+        return Disc(x, y, float(chance), in_view, diameter, points, found is None), clues
 
     def _fovea(
         self, square: Pixels, field: Field, survey: Survey, disc: Disc

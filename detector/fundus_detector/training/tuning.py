@@ -3,22 +3,25 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import permutations
+from statistics import fmean
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from fundus_detector.arrays import Array, Pixels
+from fundus_detector.arrays import Pixels
+from fundus_detector.evaluation.measures import jaccard
 from fundus_detector.evaluation.spoiling import STEPS, cut_away, spoil
 from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
-from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea
+from fundus_detector.landmarks import RIGHT_WITHIN, Fault
 from fundus_detector.method import Findings
 from fundus_detector.network.method import Clues, Network, Tuning
 from fundus_detector.network.views import cut_square
 from fundus_detector.training.examples import Example
 
 UNTUNED = Tuning(
-    Clues([0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0]), disc_drop=0, disc_growth=1, close_up_share=0.5
+    Clues([0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0]), disc_drop=0, outline_bias=0, close_up_share=0.5
 )
 """Each confidence is the heat map's own."""
 _FAULTS = Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS
@@ -30,8 +33,10 @@ def tune(
     """`aside` is the tuning part of `train`. `other_cameras` only sizes the outline."""
     network.tuning = UNTUNED
     share = min((0.25, 0.5, 0.75, 1.0), key=lambda share: _fovea_error(network, aside, share))
-    growth = _growth(network, [*aside, *other_cameras])
-    network.tuning = replace(UNTUNED, disc_drop=disc_drop, disc_growth=growth, close_up_share=share)
+    bias = max(
+        (0.0, 0.4, 0.8, 1.2), key=lambda bias: _overlap(network, aside + other_cameras, bias)
+    )
+    network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias, close_up_share=share)
     return replace(network.tuning, weights=_confidence_weights(network, aside))
 
 
@@ -46,14 +51,17 @@ def _fovea_error(network: Network, examples: list[Example], share: float) -> flo
     return sum(min(math.dist(e.fovea, found.point), 20) for e, found in foveas if found)
 
 
-def _growth(network: Network, examples: list[Example]) -> float:
-    """Labellers differ on where a disc ends. This is the middle of the sources' own medians."""
-    ratios: dict[str, list[float]] = {}
+def _overlap(network: Network, examples: list[Example], bias: float) -> float:
+    """Labellers differ on where a disc ends, so each source counts the same."""
+    network.tuning = replace(UNTUNED, outline_bias=bias)
+    found: dict[str, list[float]] = {}
     for example in examples:
         if math.isfinite(example.diameter) and (disc := _find(network, example).disc):
-            ratios.setdefault(example.label.source, []).append(example.diameter / disc.diameter)
-    medians = [float(np.median(found)) for found in ratios.values()] or [1.0]
-    return round(float(min(medians) + max(medians)) / 2, 3)
+            assert example.disc_mask is not None
+            found.setdefault(example.label.source, []).append(
+                jaccard(disc, example.disc_mask > 127)
+            )
+    return sum(map(fmean, found.values()))
 
 
 def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
@@ -63,22 +71,20 @@ def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
             square, field, back = cut_square(rgb, find_field(rgb))
             if measure_exposure(square, field).is_blank:
                 continue
-            found, clues = network.find(
-                square, field, survey := network.networks.survey(square, field)
-            )
+            found, clues = network.find(square, field, network.networks.survey(square, field))
             assert found.disc and found.fovea
-            has_disc = survey.disc_in_view_odds > 0
-            cases: list[tuple[str, Disc | Fovea, Array]] = [
-                ("disc", found.disc, example.disc)
-            ] * has_disc
-            if survey.fovea_in_view_odds > 0:
-                cases.append(("fovea", found.fovea, example.fovea))
-            elif has_disc and not found.fovea.in_view:
-                cases.append(("estimate", found.fovea, example.fovea))
-            for name, landmark, truth in cases:
-                if np.isfinite(truth).all():
-                    miss = math.dist(landmark.point, back.inverse.points(truth))
-                    rows[name].append([*getattr(clues, name), miss <= RIGHT_WITHIN * field.width])
+            for name, answer, truth in (
+                ("disc", found.disc, example.disc),
+                ("fovea", found.fovea, example.fovea),
+            ):
+                if np.isnan(truth).any():
+                    continue
+                spot = back.inverse((truth[0], truth[1]))
+                right = math.dist(answer.point, spot) <= RIGHT_WITHIN * field.width
+                if name == "fovea" and not answer.in_view:
+                    rows["estimate"].append([*clues.estimate, right])
+                # With a landmark cut away, the best spot in view shows what a wrong one is like.
+                rows[name].append([*getattr(clues, name), right and answer.in_view])
     return Clues(**{name: _logistic(rows[name], getattr(UNTUNED.weights, name)) for name in rows})
 
 
@@ -89,9 +95,9 @@ def _trials(example: Example) -> Iterator[Pixels]:
         for step in range(2, STEPS):
             yield spoil(example.square, example.field, fault, step)
     if np.isfinite(example.fovea - example.disc).all():
-        cut = cut_away(example.square, example.field, tuple(example.fovea), tuple(example.disc))
-        if cut is not None:
-            yield cut
+        for away, kept in permutations([tuple(example.disc), tuple(example.fovea)]):
+            if (cut := cut_away(example.square, example.field, away, kept)) is not None:
+                yield cut
 
 
 def _logistic(rows: list[list[float]], fallback: list[float]) -> list[float]:
