@@ -65,7 +65,7 @@ whole = [
     Neighbours.fit(*training.draw(found, 10**9, random), one.chosen, one.k)
     for found, one in zip(samples.values(), shipped, strict=True)
 ]
-judged = training.choose_photographs([one for one in aside if not one.model_labelled], 100, random)
+judged = training.choose_photographs([one for one in aside if not one.model_labelled], 50, random)
 examples = [
     training.load_example(one, read_labelled, model.vessels, mirrored=False) for one in judged
 ]

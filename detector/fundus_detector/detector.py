@@ -11,13 +11,13 @@ from fundus_detector.arrays import Pixels
 from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import Landmarks
-from fundus_detector.method import SHIPPED_MODELS, Findings, Method, ModelError
+from fundus_detector.method import SHIPPED_MODELS, Method, ModelError
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import cut_square
-from fundus_detector.transform import Transform
-from fundus_detector.verdict import screen, vouch, without_mimics
+from fundus_detector.verdict import capped, network_findings, screen, vouch
 
 METHODS = ("network", "regression")
+_METHOD_FAILED = "this method found nothing that it can vouch for; try the network"
 
 
 class Detector:
@@ -45,10 +45,16 @@ class Detector:
         blank = Landmarks("skipped", self.method, self.model, field_width=inner.width)
         verdict = screen(blank, inner, exposure, survey)
         if verdict is None:
-            found = without_mimics(self._network.find(square, inner, survey)[0])
-            if self._classical:
-                found = _capped(self._classical.find(rgb, field), to_source.inverse, found)
-            verdict = vouch(blank, found, inner, exposure, survey)
+            seen = network_findings(self._network.find(square, inner, survey)[0])
+            verdict = vouch(blank, seen, inner, exposure, survey)
+            if self._classical and verdict.status == "ok":
+                found = self._classical.find(rgb, field).transformed(to_source.inverse)
+                is_disc = bool(found.disc and self._network.is_disc(square, inner, found.disc))
+                verdict = vouch(
+                    blank, capped(found, seen, is_disc=is_disc), inner, exposure, survey
+                )
+                if verdict.fault and not exposure.fault:
+                    verdict = replace(verdict, fault=None, reason=_METHOD_FAILED)
         return verdict.transformed(to_source)
 
     def explain(self, rgb: Pixels) -> dict[str, Pixels]:
@@ -69,25 +75,6 @@ def detect(rgb: Pixels, method: str = "network", model: Path | None = None) -> L
 @lru_cache(maxsize=4)
 def load_detector(method: str, model: Path | None) -> Detector:
     return Detector(method, model)
-
-
-def _capped(found: Findings, transform: Transform, seen: Findings) -> Findings:
-    """A classical method answers even where nothing shows, so the network bounds its confidence.
-
-    Only whether a landmark shows is taken from the network, never where it is.
-    """
-    assert seen.fovea
-    disc, fovea = found.disc, found.fovea
-    if disc:
-        disc = replace(
-            disc, confidence=min(disc.confidence, seen.disc.confidence if seen.disc else 0.0)
-        )
-    if fovea and fovea.in_view:
-        bound = seen.fovea.confidence if seen.fovea.in_view else 0.0
-        fovea = replace(fovea, confidence=min(fovea.confidence, bound))
-    return Findings(
-        disc and disc.transformed(transform), fovea and fovea.transformed(transform), found.side
-    )
 
 
 def _check(rgb: Pixels) -> None:

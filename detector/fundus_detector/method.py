@@ -8,6 +8,7 @@ from typing import Protocol
 from fundus_detector.arrays import Pixels
 from fundus_detector.field import Field
 from fundus_detector.landmarks import Disc, Fovea, Side
+from fundus_detector.transform import Transform
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
 
@@ -23,6 +24,12 @@ class Findings:
     disc: Disc | None
     fovea: Fovea | None
     side: Side | None
+
+    def transformed(self, transform: Transform) -> "Findings":
+        disc, fovea = self.disc, self.fovea
+        return Findings(
+            disc and disc.transformed(transform), fovea and fovea.transformed(transform), self.side
+        )
 
 
 class Method(Protocol):

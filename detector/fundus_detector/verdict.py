@@ -10,10 +10,10 @@ from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea, Landmark
 from fundus_detector.method import Findings
 from fundus_detector.network.runtime import Survey
 
-LEAST_CONFIDENCE = 0.6
+LEAST_CONFIDENCE = 0.5
 LEAST_SIDE_CONFIDENCE = 0.8
 _LEAST_ALONE = 0.9
-_LEAST_NETWORK_DISC = 0.95
+_LEAST_NETWORK_DISC, _LEAST_NETWORK_FOVEA = 0.95, 0.6
 _SURELY_NOT = -5.0
 """Log odds."""
 
@@ -37,10 +37,30 @@ def screen(blank: Landmarks, field: Field, exposure: Exposure, survey: Survey) -
     return replace(blank, status="skipped", reason=f"not a colour fundus photograph: {cause}")
 
 
-def without_mimics(found: Findings) -> Findings:
-    """The network is all but certain of a true disc. A less sure one is often atrophy."""
-    is_sure = found.disc and found.disc.confidence >= _LEAST_NETWORK_DISC
-    return found if is_sure else replace(found, disc=None)
+def network_findings(found: Findings) -> Findings:
+    """The network is held to more: it is all but certain of a true disc, but not of atrophy."""
+    disc, fovea = found.disc, found.fovea
+    if disc and disc.confidence < _LEAST_NETWORK_DISC:
+        disc = None
+    if fovea and fovea.in_view and fovea.confidence < _LEAST_NETWORK_FOVEA:
+        fovea = None
+    return Findings(disc, fovea, found.side)
+
+
+def capped(found: Findings, seen: Findings, *, is_disc: bool) -> Findings:
+    """A classical method answers even where nothing shows, so the network bounds its confidence.
+
+    Only whether a landmark shows is taken from `seen`, never where it is.
+    """
+    if not (found.disc and seen.disc and is_disc):
+        return Findings(None, None, None)
+    disc, fovea = (
+        replace(found.disc, confidence=min(found.disc.confidence, seen.disc.confidence)),
+        None,
+    )
+    if found.fovea and seen.fovea and seen.fovea.in_view:
+        fovea = replace(found.fovea, confidence=min(found.fovea.confidence, seen.fovea.confidence))
+    return Findings(disc, fovea, found.side)
 
 
 def vouch(

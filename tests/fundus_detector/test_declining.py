@@ -4,7 +4,7 @@ import math
 import numpy as np
 import pytest
 from tests.rig import camera
-from tests.rig.inputs import NO_FUNDUS, aperture
+from tests.rig.inputs import NO_FUNDUS, aperture, glow
 
 from fundus_detector import ModelError, detect
 from fundus_detector.detector import METHODS
@@ -33,6 +33,12 @@ def test_a_photograph_spoilt_in_steps_is_right_or_declined_with_the_matching_rea
 def test_the_regression_too_finds_no_landmark_where_there_is_no_fundus(name):
     found = detect(NO_FUNDUS[name](), "regression")
     assert (found.disc, found.fovea) == (None, None) and found.reason
+
+
+def test_the_regression_never_passes_off_bright_atrophy_as_the_disc():
+    for spot in ((450, 200), (260, 480), (215, 325)):
+        found = detect(glow(spot, 75, (255, 245, 200)), "regression")
+        assert found.disc is None or math.dist(found.disc.point, camera.DISC) < 40
 
 
 def test_a_field_with_neither_landmark_is_badly_positioned():

@@ -24,6 +24,7 @@ from fundus_detector.network.views import (
 )
 
 FILES = "locator.onnx", "refiner.onnx", "network.json"
+_LEAST_CRISPNESS = 0.9
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,12 @@ class Network:
         backing = disc.confidence * math.exp(-((astray / (RIGHT_WITHIN * SQUARE)) ** 4))
         chance = sigmoid(np.dot(self.tuning.weights.fovea, clues)) * (seen + (1 - seen) * backing)
         return Fovea(x, y, float(chance), in_view=field.depth((x, y)) >= 0), clues
+
+    def is_disc(self, square: Pixels, field: Field, disc: Disc) -> bool:
+        """Whether a close-up of another method's answer shows a disc's crisp edge."""
+        logits, _ = self.networks.close_up(square, field, disc.point, 2.2 * disc.diameter)
+        found = maps.outline(logits[0])
+        return found is not None and found[1] >= _LEAST_CRISPNESS
 
     def explain(self, square: Pixels, survey: Survey) -> dict[str, Pixels]:
         pictures = {}

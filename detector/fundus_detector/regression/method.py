@@ -4,12 +4,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from fundus_detector.arrays import Array, Pixels
 from fundus_detector.field import Field
 from fundus_detector.landmarks import Disc, Fovea, Side
 from fundus_detector.method import Findings
+from fundus_detector.regression.confidence import chances, clues
 from fundus_detector.regression.model import load_model
 from fundus_detector.regression.scene import Scene, measure
 from fundus_detector.regression.search import Search, search
@@ -22,13 +22,12 @@ class Regression:
 
     def find(self, rgb: Pixels, field: Field) -> Findings:
         scene, found = self._search(rgb, field)
-        weights = self._trained.weights
-        of_disc, of_fovea, of_side = expit(weights[:, 0] + weights[:, 1] * found.evidence).tolist()
+        of_disc, of_fovea, of_side = chances(self._trained.weights, clues(scene, found))
         disc = Disc.circular(found.disc.point, self._trained.diameter, of_disc)
-        # The fovea and the side both hang on the disc.
-        fovea = Fovea(*found.fovea.point, min(of_fovea, of_disc), in_view=True)
-        side, back = Side(found.side, min(of_side, of_disc)), scene.prepared.to_source
-        return Findings(disc.transformed(back), fovea.transformed(back), side)
+        fovea = Fovea(*found.fovea.point, of_fovea, in_view=True)
+        return Findings(disc, fovea, Side(found.side, of_side)).transformed(
+            scene.prepared.to_source
+        )
 
     def explain(self, rgb: Pixels, field: Field) -> dict[str, Pixels]:
         scene, found = self._search(rgb, field)

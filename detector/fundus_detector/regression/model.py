@@ -26,7 +26,7 @@ class Model:
     diameter: float
     """The training set's usual disc, in the standard field."""
     weights: Array
-    """(3, 2): intercept and slope of the log odds that disc, fovea and side are right."""
+    """(3, 4): intercept and slopes of the log odds that disc, fovea and side are right."""
 
     def save(self, folder: Path) -> None:
         parts = {"vessels": self.vessels.neighbours, "disc": self.disc, "fovea": self.fovea}

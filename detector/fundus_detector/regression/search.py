@@ -46,14 +46,6 @@ class Search:
     def fovea(self) -> Sweep:
         return self.foveas[self.side]
 
-    @property
-    def evidence(self) -> Array:
-        """For disc, fovea and side: how near the winner is said to be, and by how much it won."""
-        left, right = (np.log(RADIUS + 0.1 - sweep.distance) for sweep in self.foveas.values())
-        return np.array(
-            [np.log(RADIUS + 0.1 - self.disc.distance), max(left, right), abs(left - right)]
-        )
-
 
 def search(scene: Scene, disc: Neighbours, fovea: Neighbours, area: Array) -> Search:
     """`area` is the box, from the disc, that holds a left eye's fovea."""

@@ -1,19 +1,18 @@
 """Training the two regressors (section 3.5)."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
 
 from fundus_detector.arrays import Array
 from fundus_detector.field import find_field
 from fundus_detector.labels import Label, LabelsError, Reader, read_mask
-from fundus_detector.landmarks import RIGHT_WITHIN
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.neighbours import Neighbours
+from fundus_detector.regression.confidence import fit_weights
 from fundus_detector.regression.model import Model, load_model
 from fundus_detector.regression.scene import FIELD_WIDTH, Scene, measure
 from fundus_detector.regression.search import search, within
@@ -74,7 +73,9 @@ def train_regression(labels: list[Label], read: Reader, output: Path, say: Say) 
     area = search_area(np.array(steps))
     say(f"foveal search area, from the disc: {area.tolist()}")
     examples = (load_example(label, read, vessels, mirrored=False) for label in aside)
-    weights = fit_confidence(examples, disc, fovea, area)
+    weights = fit_weights(
+        (e.scene, search(e.scene, disc, fovea, area), e.disc, e.fovea) for e in examples
+    )
     diameter = float(np.median(diameters or [2 * RADIUS]))
     Model(vessels, disc, fovea, area, diameter, weights).save(output)
 
@@ -138,23 +139,3 @@ def search_area(steps: Array) -> Array:
     """The box round all but the most extreme steps from disc to fovea, taken as left eyes."""
     as_left_eyes = np.column_stack([np.abs(steps[:, 0]), steps[:, 1]])
     return np.asarray(np.rint(np.percentile(as_left_eyes, [0.5, 99.5], axis=0)).ravel(), int)
-
-
-def fit_confidence(
-    examples: Iterable[Example], disc: Neighbours, fovea: Neighbours, area: Array
-) -> Array:
-    """Logistic models of being right, from photographs that the regressors have not seen."""
-    # One certain failure and one clear success keep the fit finite when all else agrees.
-    evidence, right = [np.array([-2, -2, 0]), np.array([3, 3, 5])], [[False] * 3, [True] * 3]
-    for example in examples:
-        found = search(example.scene, disc, fovea, area)
-        side = "L" if example.fovea[0] > example.disc[0] else "R"
-        misses = (
-            math.dist(found.disc.point, example.disc),
-            math.dist(found.fovea.point, example.fovea),
-        )
-        evidence.append(found.evidence)
-        right.append([*(miss <= RIGHT_WITHIN * FIELD_WIDTH for miss in misses), found.side == side])
-    columns = zip(np.array(evidence).T, np.array(right).T, strict=True)
-    fits = [LogisticRegression(C=100).fit(clue[:, None], truth) for clue, truth in columns]
-    return np.array([[fit.intercept_[0], fit.coef_[0, 0]] for fit in fits])

@@ -29,7 +29,8 @@ def overview_sample(example: Example, random: Random) -> Sample:
     centre, zoom = _aim(example, random)
     matrix, mirrored = _placement(centre, zoom, SQUARE, random, tilt=9, upside_down=0.15)
     matrix_half = matrix / 2 - [[0, 0, 0.25], [0, 0, 0.25]]
-    inside = fill(_moved(example.field.border, matrix_half), OVERVIEW, OVERVIEW) & _aperture(random)
+    inside: Array = fill(_moved(example.field.border, matrix_half), OVERVIEW, OVERVIEW)
+    inside &= _aperture(random)
     rgb = relight(
         halved(cv2.warpAffine(example.square, matrix, (SQUARE, SQUARE))), random, harm=0.13
     )
