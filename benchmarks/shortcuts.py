@@ -21,7 +21,7 @@ from fundus_detector.vessels.bank import ORDERS, SIGMAS, derivative
 from fundus_detector.vessels.training import labelled_vessels
 from fundusd.evaluation import read_labelled
 
-labels = read_labels(*map(Path, sys.argv[1:]))
+labels = read_labels(Path(sys.argv[1]), map(Path, sys.argv[2:]))
 learning, aside = (
     [one for one in labels if one.for_learning],
     [one for one in labels if one.for_tuning],

@@ -1,5 +1,8 @@
 """Faults that a person can act on. Their messages name the cause and hold nothing of a patient."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class UnreadableError(Exception):
     """A file is damaged, or is not what it says it is."""
@@ -15,3 +18,13 @@ class NotAPhotographError(Exception):
 
 class UsageError(Exception):
     """The call or the settings are wrong."""
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Round an import of what only an extra installs."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        advice = f'In the checkout, run: pip install ".[{extra}]"'
+        raise UsageError(f"This needs {error.name}. {advice}") from None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fundus_detector.arrays import Array, Pixels
 from fundus_detector.evaluation import measures
+from fundus_detector.evaluation.arch import on_a_vein
 from fundus_detector.evaluation.measures import Outcome
 from fundus_detector.labels import Label, read_mask
 from fundus_detector.transform import Transform
@@ -37,6 +38,10 @@ def evaluate_one(method: str, model: Path | None, label: Label) -> Outcome:
     width = measures.lit_width(photograph.pixels) * photograph.to_source.scale
     disc_mask = mask(label.disc_mask) if label.disc_mask else None
     outcome = measures.compare(label, analysis.result.landmarks, width, disc_mask)
+    if label.veins_mask and method != "regression":
+        lit = measures.lit(read_labelled(label.image))
+        share = on_a_vein(outcome.landmarks, mask(label.veins_mask), lit, width)
+        outcome = replace(outcome, arch_on_vein=share)
     if label.vessels_mask and method == "regression":
         from fundus_detector.evaluation.vessels import vessel_auc
 

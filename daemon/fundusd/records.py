@@ -23,7 +23,7 @@ def bare_record(
 
 
 def flattened(record: Record) -> Record:
-    """The same columns whatever was found. The outline is left out."""
+    """The same columns whatever was found. Outline and arch are left out."""
     row = {key: value for key, value in record.items() if key not in _PARTS}
     for part, keys in _PARTS.items():
         row |= {f"{part}_{key}": (record[part] or {}).get(key) for key in keys}

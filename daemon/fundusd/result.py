@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fundus_detector import Landmarks, overlay
-from fundus_detector.arrays import Array, Pixels
+from fundus_detector.arrays import Array, Pixels, Point
 from fundusd.photograph import Photograph
 from fundusd.records import Record, bare_record
 
@@ -63,8 +63,12 @@ class Result:
         if disc := found.disc:
             record["disc"] |= {
                 "diameter": round(disc.diameter, 1),
-                "outline": [[round(x, 1), round(y, 1)] for x, y in disc.outline],
+                "outline": _rounded(disc.outline),
                 "outline_estimated": disc.outline_estimated,
+            }
+        if found.arch:
+            record["arch"] = {
+                name: _rounded(half) or None for name, half in vars(found.arch).items()
             }
         if side := found.side:
             record["side"] = {
@@ -80,6 +84,10 @@ class Result:
                 "degrees": round(gap.degrees, 1),
             }
         return record
+
+
+def _rounded(points: tuple[Point, ...]) -> list[list[float]]:
+    return [[round(x, 1), round(y, 1)] for x, y in points]
 
 
 @functools.cache

@@ -13,10 +13,11 @@ from fundus_detector.field import find_field
 from fundus_detector.landmarks import Landmarks
 from fundus_detector.method import SHIPPED_MODELS, Method, ModelError
 from fundus_detector.network.method import Network
+from fundus_detector.network.tracing import find_arch
 from fundus_detector.network.views import cut_square
 from fundus_detector.verdict import capped, network_findings, screen, vouch
 
-METHODS = ("network", "regression")
+METHODS = ("network", "regression", "shape")
 _METHOD_FAILED = "this method found nothing that it can vouch for; try the network"
 
 
@@ -46,6 +47,9 @@ class Detector:
         verdict = screen(blank, inner, exposure, survey)
         if verdict is None:
             seen = network_findings(self._network.find(square, inner, survey)[0])
+            if seen.disc and seen.fovea and not self._classical:
+                traced = find_arch(self._network.networks, square, inner, seen.disc, seen.fovea)
+                seen = replace(seen, arch=traced)
             verdict = vouch(blank, seen, inner, exposure, survey)
             if self._classical and verdict.status == "ok":
                 found = self._classical.find(rgb, field).transformed(to_source.inverse)

@@ -36,6 +36,11 @@ class Field:
         x, y = (self.border.min(axis=0) + self.border.max(axis=0)) / 2
         return float(x), float(y)
 
+    @property
+    def core(self) -> "Field":
+        """Without the rim, whose dark line would pass for a vein."""
+        return Field((self.border - self.centre) * 0.97 + self.centre)
+
     def depth(self, point: Point) -> float:
         """How far inside the border a point lies; negative outside."""
         border = self.border.astype(np.float32)

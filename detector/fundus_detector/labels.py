@@ -4,7 +4,7 @@ import csv
 import hashlib
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +16,7 @@ from fundus_detector.arrays import Array, Pixels, Point
 Reader = Callable[[Path], Pixels]
 """Reads a picture at full size. The caller brings it, since this package knows no file format."""
 
+POINT_COLUMNS = tuple(f"p{number}" for number in range(1, 17))
 _SIDES = {"l": "L", "left": "L", "os": "L", "r": "R", "right": "R", "od": "R"}
 _SPLITS = ("train", "val", "test")
 
@@ -39,6 +40,10 @@ class Label:
     disc_mask: Path | None = None
     vessels_mask: Path | None = None
     veins_mask: Path | None = None
+    points: tuple[Point, ...] = ()
+    """The shape model's 16; or only the first two, the disc and the fovea."""
+    arch: tuple[tuple[Point, ...], tuple[Point, ...]] = (), ()
+    """Points along the upper and the lower temporal vein, from the disc outwards."""
     note: str = ""
     model_labelled: bool = False
 
@@ -59,27 +64,34 @@ class Label:
         return self.split == "train" and not self.for_tuning
 
 
+def listed_name(label: Label, folder: Path) -> str:
+    """How a table in `folder` names the photograph."""
+    image = label.image
+    return (image.relative_to(folder) if image.is_relative_to(folder) else image).as_posix()
+
+
 def read_mask(path: Path, read: Reader) -> Array:
     """(rows, columns), bool. Masks are saved as 0 and 255, or as 0 and 1."""
     grey = read(path).max(axis=2)
     return np.asarray(grey > grey.max() / 2)
 
 
-def read_labels(table: Path, model_labels: Path | None = None) -> list[Label]:
-    """Read a table. `model_labels` adds points to those of its photographs that have none."""
+def read_labels(table: Path, model_labels: Iterable[Path] = ()) -> list[Label]:
+    """Read a table. `model_labels` add points to those of its photographs that have none."""
     labels = [_label(row, table.parent, where) for where, row in _rows(table)]
     if not labels:
         raise LabelsError(f"{table} lists no photograph.")
-    if model_labels is None:
-        return labels
-    made = (_label(row, table.parent, where) for where, row in _rows(model_labels))
-    by_image = {label.image: label for label in made}
-    return [
-        replace(label, disc=extra.disc, fovea=extra.fovea, model_labelled=True)
-        if (extra := by_image.get(label.image)) and not (label.disc or label.fovea)
-        else label
-        for label in labels
-    ]
+    for more in model_labels:
+        made = (_label(row, table.parent, where) for where, row in _rows(more))
+        by_image = {label.image: label for label in made}
+        labels = [_completed(label, by_image.get(label.image, label)) for label in labels]
+    return labels
+
+
+def _completed(label: Label, extra: Label) -> Label:
+    if extra.disc and not (label.disc or label.fovea):
+        label = replace(label, disc=extra.disc, fovea=extra.fovea, model_labelled=True)
+    return label if label.points else replace(label, points=extra.points, arch=extra.arch)
 
 
 def _rows(table: Path) -> Iterator[tuple[str, dict[str, str]]]:
@@ -134,6 +146,15 @@ def _label(row: dict[str, str], folder: Path, where: str) -> Label:
             raise LabelsError(f"{where}: give both {name}_x and {name}_y, or neither.")
         return None if x is None or y is None else (x, y)
 
+    def line(name: str) -> tuple[Point, ...]:
+        with suppress(ValueError):
+            values = np.array(row.get(name, "").split(), float).reshape(-1, 2)
+            if np.isfinite(values).all() and len(values) != 1:
+                return tuple((x, y) for x, y in values.tolist())
+        raise LabelsError(
+            f"{where}: {name} must be x and y of two or more points, with spaces between."
+        )
+
     def path(name: str) -> Path | None:
         return folder / row[name].replace("\\", "/") if row.get(name) else None
 
@@ -145,8 +166,16 @@ def _label(row: dict[str, str], folder: Path, where: str) -> Label:
         raise LabelsError(f'{where}: side is "{row["side"]}". Write L or R.')
     if split not in _SPLITS:
         raise LabelsError(f'{where}: split is "{row["split"]}". Write train, val or test.')
+    given = [point(name) for name in POINT_COLUMNS]
+    points = tuple(filter(None, given))
+    if len(points) not in (0, 2, len(given)) or None in given[: len(points)]:
+        raise LabelsError(f"{where}: give all of p1 to p16, or only p1 and p2, or none.")
+    if (row.get("superior") or row.get("inferior")) and not points:
+        raise LabelsError(f"{where}: an arch needs p1 and p2, its disc and fovea.")
     return Label(
         image=image,
+        points=points,
+        arch=(line("superior"), line("inferior")),
         source=row.get("source") or "site",
         split=split,
         patient=row.get("patient", ""),

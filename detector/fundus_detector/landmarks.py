@@ -63,6 +63,25 @@ class Disc(_Landmark):
 
 
 @dataclass(frozen=True)
+class Arch:
+    """The temporal veins, from the disc's edge to the fovea's column or the field's edge.
+
+    A half that cannot be vouched for is empty.
+    """
+
+    superior: tuple[Point, ...]
+    """The one nearer the top of the picture."""
+    inferior: tuple[Point, ...]
+
+    @property
+    def halves(self) -> tuple[tuple[Point, ...], tuple[Point, ...]]:
+        return self.superior, self.inferior
+
+    def transformed(self, transform: Transform) -> "Arch":
+        return Arch(*(tuple(map(transform, half)) for half in self.halves))
+
+
+@dataclass(frozen=True)
 class Side:
     value: Literal["L", "R"]
     """As the pixels show it: in a right eye the disc lies right of the fovea."""
@@ -91,6 +110,7 @@ class Landmarks:
     field_width: float | None = None
     disc: Disc | None = None
     fovea: Fovea | None = None
+    arch: Arch | None = None
     side: Side | None = None
     disc_out_of_view: bool = False
     """True when there is no disc because it is known to lie outside the field."""
@@ -111,6 +131,7 @@ class Landmarks:
             field_width=self.field_width and self.field_width * transform.scale,
             disc=self.disc and self.disc.transformed(transform),
             fovea=self.fovea and self.fovea.transformed(transform),
+            arch=self.arch and self.arch.transformed(transform),
         )
 
 

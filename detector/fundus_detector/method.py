@@ -1,13 +1,19 @@
 """What every method has in common."""
 
 import hashlib
+import io
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from fundus_detector.arrays import Pixels
+import numpy as np
+
+from fundus_detector.arrays import Array, Pixels
 from fundus_detector.field import Field
-from fundus_detector.landmarks import Disc, Fovea, Side
+from fundus_detector.landmarks import Arch, Disc, Fovea, Side
 from fundus_detector.transform import Transform
 
 SHIPPED_MODELS = Path(__file__).parent / "models"
@@ -24,11 +30,14 @@ class Findings:
     disc: Disc | None
     fovea: Fovea | None
     side: Side | None
+    arch: Arch | None = None
 
     def transformed(self, transform: Transform) -> "Findings":
-        disc, fovea = self.disc, self.fovea
         return Findings(
-            disc and disc.transformed(transform), fovea and fovea.transformed(transform), self.side
+            self.disc and self.disc.transformed(transform),
+            self.fovea and self.fovea.transformed(transform),
+            self.side,
+            self.arch and self.arch.transformed(transform),
         )
 
 
@@ -54,3 +63,14 @@ def read_model(method: str, folder: Path, *names: str) -> tuple[str, list[bytes]
             f"Name a folder that `fundusd train {method}` wrote."
         ) from error
     return f"{method}-{hashlib.sha256(b''.join(contents)).hexdigest()[:12]}", contents
+
+
+@contextmanager
+def open_arrays(method: str, folder: Path) -> Iterator[tuple[str, Mapping[str, Array]]]:
+    """The name and the arrays of a model that is one `.npz` file."""
+    name, (content,) = read_model(method, folder, f"{method}.npz")
+    try:
+        with np.load(io.BytesIO(content)) as saved:
+            yield name, saved
+    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise ModelError(f"The {method} model in {folder} is damaged: {error}") from error

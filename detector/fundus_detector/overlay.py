@@ -18,10 +18,11 @@ MASK_MARGIN = 0.05
 _ESTIMATE_MARGIN = 0.15
 """Added round a circle that only stands in for the outline."""
 
-Layer = Literal["disc", "fovea", "zones"]
+Layer = Literal["disc", "fovea", "arch", "zones"]
 COLOURS: dict[Layer, tuple[int, int, int]] = {
     "disc": (0, 230, 118),
     "fovea": (0, 229, 255),
+    "arch": (255, 234, 0),
     "zones": (235, 235, 235),
 }
 CAPTION = "Automatic, not for grading"
@@ -41,6 +42,8 @@ def shapes(landmarks: Landmarks, width: int, height: int) -> list[Shape]:
     lines: list[tuple[Layer, tuple[Point, ...]]] = []
     if disc:
         lines.append(("disc", (*disc.outline, disc.outline[0])))
+    if landmarks.arch:
+        lines += [("arch", half) for half in landmarks.arch.halves]
     if fovea and fovea.in_view:
         # Four ticks point at the fovea and leave it uncovered.
         unit = (landmarks.field_width or width) / 100
@@ -102,7 +105,7 @@ def draw(rgb: Pixels, landmarks: Landmarks, header_side: str | None = None) -> P
     height, width = (max(1, int(length / to_source.scale)) for length in rgb.shape[:2])
     picture = to_source.resample(rgb, width, height)
     for shape in shapes(landmarks.transformed(to_source.inverse), width, height):
-        thickness = 1 if shape.layer == "zones" else max(1, round(width / 500))
+        thickness = 1 if shape.layer in ("zones", "arch") else max(1, round(width / 500))
         line = [_fixed(np.array(shape.points))]
         cv2.polylines(picture, line, False, COLOURS[shape.layer], thickness, cv2.LINE_AA, shift=4)
     lines, pitch = caption(landmarks, header_side), max(12, width // 40)
@@ -111,6 +114,11 @@ def draw(rgb: Pixels, landmarks: Landmarks, header_side: str | None = None) -> P
         spot, font = (pitch // 2, pitch * number), cv2.FONT_HERSHEY_SIMPLEX
         cv2.putText(footer, text, spot, font, pitch / 40, COLOURS["zones"], 1, cv2.LINE_AA)
     return np.vstack([picture, footer])
+
+
+def grey(levels: Array) -> Pixels:
+    """A picture of levels from 0 to 255."""
+    return cv2.cvtColor(levels.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
 
 
 def _percent(confidence: float) -> str:

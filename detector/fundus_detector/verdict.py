@@ -58,9 +58,9 @@ def capped(found: Findings, seen: Findings, *, is_disc: bool) -> Findings:
         replace(found.disc, confidence=min(found.disc.confidence, seen.disc.confidence)),
         None,
     )
-    if found.fovea and seen.fovea and seen.fovea.in_view:
+    if found.fovea and seen.fovea and (seen.fovea.in_view or not found.fovea.in_view):
         fovea = replace(found.fovea, confidence=min(found.fovea.confidence, seen.fovea.confidence))
-    return Findings(disc, fovea, found.side)
+    return Findings(disc, fovea, found.side, found.arch)
 
 
 def vouch(
@@ -84,9 +84,15 @@ def vouch(
         gaps.append("the fovea is not clear")
     if side is None:
         gaps.append("the side is not clear")
+    # The arch is looked for between the two landmarks, so it falls with either.
+    arch = found.arch if disc and fovea and found.arch and any(found.arch.halves) else None
+    if found.arch and not (arch and all(arch.halves)):
+        part = "arch" if not arch else "inferior arch" if arch.superior else "superior arch"
+        gaps.append(f"the {part} is not clear")
     return replace(
         blank,
         status="ok",
+        arch=arch,
         reason="; ".join(gaps) or None,
         field=_centred_on(field, disc, fovea),
         disc=disc,

@@ -57,7 +57,7 @@ def test_another_encoding_is_named(read):
 
 def test_model_labels_never_replace_a_persons(read, tmp_path):
     (tmp_path / "made.csv").write_text("image,disc_x,disc_y\na,7,7\nb,8,8\n")
-    given, made = read("image,disc_x,disc_y\na,1,1\nb,,\n", model_labels=tmp_path / "made.csv")
+    given, made = read("image,disc_x,disc_y\na,1,1\nb,,\n", model_labels=[tmp_path / "made.csv"])
     assert [(one.disc, one.model_labelled) for one in (given, made)] == [
         ((1, 1), False),
         ((8, 8), True),

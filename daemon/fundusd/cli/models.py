@@ -12,9 +12,10 @@ from typer import Argument, Option
 
 from fundusd.cli import options as o
 from fundusd.cli.show import progress, say, write_jsonl, write_table
-from fundusd.errors import UnreadableError, UsageError
+from fundusd.errors import UnreadableError, UsageError, needing
 
 if TYPE_CHECKING:
+    from fundus_detector.arrays import Pixels
     from fundus_detector.evaluation.measures import Outcome
     from fundus_detector.labels import Label
 
@@ -87,53 +88,88 @@ def train(
     output: Annotated[Path, Option(file_okay=False, help="The folder for the model.")] = Path(
         "model"
     ),
-    model_labels: Annotated[Path | None, Option(help="A table that `fundusd label` wrote.")] = None,
+    model_labels: Annotated[
+        list[Path] | None, Option(help="A table that `fundusd label` wrote.")
+    ] = None,
     locator_steps: Annotated[int, Option(min=0, help="network: batches of whole fields.")] = 8000,
     refiner_steps: Annotated[int, Option(min=0, help="network: batches of close-ups.")] = 10000,
+    tracer_steps: Annotated[int, Option(min=0, help="network: batches of arches.")] = 9000,
 ) -> None:
     """Train a method on the table's train split. Run it again to carry on after a stop."""
     from fundus_detector.labels import read_labels
     from fundusd.evaluation import read_labelled
 
     with _explained():
-        listed = [one for one in read_labels(labels, model_labels) if one.split != "test"]
+        listed = [one for one in read_labels(labels, model_labels or ()) if one.split != "test"]
         output.mkdir(parents=True, exist_ok=True)
         if method is o.Method.REGRESSION:
             from fundus_detector.regression.training import train_regression
 
             train_regression(listed, read_labelled, output, say)
+        elif method is o.Method.SHAPE:
+            from fundus_detector.shape.training import train_shape
+
+            train_shape(listed, read_labelled, output, say)
         else:
-            try:
+            with needing("train"):
                 from fundus_detector.training.network import train_network
-            except ModuleNotFoundError as error:
-                raise UsageError(
-                    f'Training needs {error.name}. In the checkout, run: pip install ".[train]"'
-                ) from None
-            train_network(listed, read_labelled, output, say, locator_steps, refiner_steps)
+            steps = locator_steps, refiner_steps, tracer_steps
+            train_network(listed, read_labelled, output, say, *steps)
     say(f"Use it with: --method {method} --model {output}")
 
 
-def label(labels: Labels, model: o.Model = None) -> None:
-    """Print model labels for the train split's photographs that have no landmarks."""
+def label(
+    labels: Labels,
+    model: o.Model = None,
+    arch: Annotated[
+        Path | None,
+        Option(
+            metavar="TEACHER.onnx",
+            dir_okay=False,
+            help="Trace arches with this teacher, trained first if it is not there.",
+        ),
+    ] = None,
+) -> None:
+    """Print model labels for the train split: the landmarks that it lacks, or its arches."""
     from fundus_detector.labels import read_labels
     from fundus_detector.method import SHIPPED_MODELS
     from fundus_detector.network.method import Network
     from fundus_detector.training.teach import make_label, needs_label, write_labels
-    from fundusd.evaluation import read_labelled
 
     with _explained():
-        network, wanted = (
-            Network(model or SHIPPED_MODELS),
-            [*filter(needs_label, read_labels(labels))],
-        )
-        made = []
-        with progress("Labelling", lambda: len(wanted)) as advance:
-            for one in wanted:
-                made.append(make_label(network, one, read_labelled(one.image)))
-                advance(1)
+        listed = [one for one in read_labels(labels) if one.split == "train"]
+        if arch:
+            _label_arches(listed, labels.parent, arch, model)
+            return
+        network, wanted = Network(model or SHIPPED_MODELS), [*filter(needs_label, listed)]
+        made = [make_label(network, one, rgb) for one, rgb in _photographs(wanted)]
     write_labels(made, labels.parent, network.model, sys.stdout)
     discs, foveas = sum(bool(m.disc) for m in made), sum(bool(m.fovea) for m in made)
     say(f"Of {len(made):,} photographs, {discs:,} got a disc and {foveas:,} a fovea.")
+
+
+def _label_arches(listed: list["Label"], folder: Path, teacher: Path, model: Path | None) -> None:
+    from fundus_detector.training.teach_arch import ArchTeacher, write_arch_labels
+    from fundusd.evaluation import read_labelled
+
+    if not teacher.exists():
+        with needing("train"):
+            from fundus_detector.training.veins import train_teacher
+        train_teacher(listed, read_labelled, teacher, say)
+    trace = ArchTeacher(teacher, model)
+    made = [found for one, rgb in _photographs(listed) if (found := trace(one, rgb))]
+    write_arch_labels(made, folder, sys.stdout)
+    whole = sum(found.points is not None for found in made)
+    say(f"Of {len(listed):,} photographs, {whole:,} got an arch and {len(made) - whole:,} half.")
+
+
+def _photographs(listed: list["Label"]) -> Iterator[tuple["Label", "Pixels"]]:
+    from fundusd.evaluation import read_labelled
+
+    with progress("Labelling", lambda: len(listed)) as advance:
+        for one in listed:
+            yield one, read_labelled(one.image)
+            advance(1)
 
 
 @contextmanager

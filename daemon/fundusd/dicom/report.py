@@ -104,6 +104,12 @@ class _Groups:
                 yield self._region("disc outline", c.DISC, [*disc.outline, disc.outline[0]], size)
         if found.fovea:
             yield self._centre("fovea", c.FOVEA, found.fovea)
+        halves = found.arch.halves if found.arch else ()
+        for half, where in zip(halves, (c.SUPERIOR, c.INFERIOR), strict=False):
+            if half:
+                site = self._site(code(c.TOPOGRAPHY, where, MODIFIER))
+                parts = [self._coordinates(half), site]
+                yield self._group(f"{where.meaning.lower()} arch", c.ARCH, parts, "1410")
         if gap := found.disc_fovea:
             measures = [
                 number(c.DISTANCE, gap.pixels, c.PIXELS),
@@ -126,15 +132,20 @@ class _Groups:
     def _region(
         self, name: str, finding: c.Code, points: Sequence[Point], measure: Dataset
     ) -> Dataset:
+        purpose = code(c.PURPOSE_OF_REGION, c.CENTRE if len(points) == 1 else c.OUTLINE)
+        parts = [purpose, self._coordinates(points), self._site(), measure]
+        return self._group(name, finding, parts, "1410")
+
+    def _coordinates(self, points: Sequence[Point]) -> Dataset:
         source = content.image(self._origin.reference(), c.SOURCE, "SELECTED FROM")
         size = self._result.width, self._result.height
-        purpose = code(c.PURPOSE_OF_REGION, c.CENTRE if len(points) == 1 else c.OUTLINE)
-        region = content.coordinates(c.IMAGE_REGION, points, size, source)
+        return content.coordinates(c.IMAGE_REGION, points, size, source)
+
+    def _site(self, *modifiers: Dataset) -> Dataset:
         # A side in dispute is stated twice elsewhere, and given to no finding.
         seen, disputed = self._result.landmarks.side, self._result.side_disputed
         side = [code(c.LATERALITY, _SIDES[seen.value], MODIFIER)] if seen and not disputed else []
-        site = code(c.FINDING_SITE, c.EYE, MODIFIER, side)
-        return self._group(name, finding, [purpose, region, site, measure], "1410")
+        return code(c.FINDING_SITE, c.EYE, MODIFIER, [*side, *modifiers])
 
     def _group(
         self, name: str, finding: c.Code, children: list[Dataset], tid: str = "1501"

@@ -47,13 +47,18 @@ class Outcome:
     overlap: float | None
     diameter_error: float | None
     vessel_auc: float | None = None
+    arch_on_vein: float | None = None
+
+
+def lit(rgb: Pixels) -> Array:
+    """A mask. Kept apart from `find_field`, so that it can judge it."""
+    level = rgb.max(axis=2)
+    return np.asarray(level > min(15, 0.15 * np.percentile(level, 90)))
 
 
 def lit_width(rgb: Pixels) -> int:
-    """The span of the lit columns. Kept apart from `find_field`, so that it can judge it."""
-    level = rgb[::4].max(axis=2)
-    lit = level > min(15, 0.15 * np.percentile(level, 90))
-    columns = np.flatnonzero(lit.mean(axis=0) > 0.02)
+    """The span of the lit columns."""
+    columns = np.flatnonzero(lit(rgb[::4]).mean(axis=0) > 0.02)
     return int(np.ptp(columns)) + 1 if len(columns) else rgb.shape[1]
 
 
@@ -116,6 +121,9 @@ def figures(outcomes: list[Outcome]) -> dict[str, float]:
         error = median(o.diameter_error for o in outcomes if o.diameter_error is not None)
         if math.isfinite(error):
             found["diameter_median_error"] = round(error, 3)
+        found["outline_above_half"] = sum(overlap > 0.5 for overlap in overlaps)
+    if shares := [o.arch_on_vein for o in outcomes if o.arch_on_vein is not None]:
+        found["arch_on_vein"] = round(fmean(shares), 3)
     if areas := [outcome.vessel_auc for outcome in outcomes if outcome.vessel_auc is not None]:
         found["vessel_auc"] = round(fmean(areas), 4)
     if sides := [(o.label.side, o.landmarks.side) for o in outcomes if o.label.side]:
@@ -139,6 +147,7 @@ _COLUMNS = {
     "outline": "{outline:.3f}",
     "diameter": "{diameter_median_error:.1%}",
     "side right": "{side_right}/{side_labelled} ({side_wrong} wrong)",
+    "arch on a vein": "{arch_on_vein:.1%}",
     "vessel AUC": "{vessel_auc:.3f}",
 }
 HEADING = "source", "split", *_COLUMNS

@@ -23,7 +23,7 @@ from fundus_detector.network.views import (
     SQUARE,
 )
 
-FILES = "locator.onnx", "refiner.onnx", "network.json"
+FILES = "locator.onnx", "refiner.onnx", "tracer.onnx", "network.json"
 _LEAST_CRISPNESS = 0.9
 
 
@@ -53,9 +53,9 @@ class Network:
     """Works in the square of `views.cut_square`."""
 
     def __init__(self, folder: Path) -> None:
-        self.model, (locator, refiner, tuning) = read_model("network", folder, *FILES)
+        self.model, (*networks, tuning) = read_model("network", folder, *FILES)
         try:
-            self.networks = Networks(locator, refiner)
+            self.networks = Networks(*networks)
             numbers = json.loads(tuning)
             self.tuning = Tuning(**numbers | {"weights": Clues(**numbers["weights"])})
         except Exception as error:  # ONNX Runtime's errors share no base class.

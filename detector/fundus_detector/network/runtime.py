@@ -1,4 +1,4 @@
-"""Running the two networks, each on a picture and on its mirror image."""
+"""Running the networks. Those for points see a picture and its mirror image."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,18 @@ import numpy as np
 import onnxruntime
 
 from fundus_detector.arrays import Array, Pixels, Point
+from fundus_detector.fan import Fan, unroll
 from fundus_detector.field import Field
-from fundus_detector.network.views import CLOSE_UP, OVERVIEW, SQUARE, halved, standardise
+from fundus_detector.network.views import (
+    CLOSE_UP,
+    FAN,
+    FAN_STRIDE,
+    OVERVIEW,
+    SQUARE,
+    fan_view,
+    halved,
+    standardise,
+)
 from fundus_detector.transform import Transform
 
 FROM_OVERVIEW = Transform.reduction(SQUARE / OVERVIEW)
@@ -30,8 +40,8 @@ class Survey:
 
 
 class Networks:
-    def __init__(self, locator: bytes, refiner: bytes) -> None:
-        self._locator, self._refiner = _session(locator), _session(refiner)
+    def __init__(self, locator: bytes, refiner: bytes, tracer: bytes) -> None:
+        self._locator, self._refiner, self._tracer = map(open_session, (locator, refiner, tracer))
 
     def survey(self, square: Pixels, field: Field) -> Survey:
         inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
@@ -52,8 +62,19 @@ class Networks:
         (maps,) = _both_ways(self._refiner, standardise(rgb, inside))
         return (maps[0] + maps[1, ..., ::-1]) / 2, to_square
 
+    def fans(self, square: Pixels, field: Field, fans: list[Fan]) -> tuple[Array, Array]:
+        """For each half of the arch: the tracer's logits, and which of them lie in the field."""
+        inside = field.mask(SQUARE, SQUARE)
+        core, maps, seen = field.core.mask(SQUARE, SQUARE), [], []
+        for grid in (fan.grid(FAN) for fan in fans):
+            maps.append(
+                self._tracer.run(None, {"pictures": fan_view(square, inside, grid)[None]})[0][0]
+            )
+            seen.append(unroll(core, grid[::FAN_STRIDE, ::FAN_STRIDE], cv2.INTER_NEAREST) > 0)
+        return np.array(maps), np.array(seen)
 
-def _session(model: bytes) -> onnxruntime.InferenceSession:
+
+def open_session(model: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     # Photographs are spread over processes, which scales better than threads within one.
     options.intra_op_num_threads = options.inter_op_num_threads = 1

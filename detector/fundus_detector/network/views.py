@@ -1,9 +1,10 @@
-"""What the two networks are shown, the same in training and in use."""
+"""What the networks are shown, the same in training and in use."""
 
 import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
+from fundus_detector.fan import unroll
 from fundus_detector.field import Field
 from fundus_detector.transform import Transform
 
@@ -17,12 +18,15 @@ DISC_WINDOW = 1.9
 """Side of the disc's close-up, in disc diameters."""
 FOVEA_WINDOW = 176.0
 """Side of the fovea's close-up."""
+FAN = 160, 224
+"""Rows and columns of half an arch, unrolled."""
+FAN_STRIDE = 2
 
 
-def cut_square(rgb: Pixels, field: Field) -> tuple[Pixels, Field, Transform]:
+def cut_square(rgb: Pixels, field: Field, size: int = SQUARE) -> tuple[Pixels, Field, Transform]:
     """The field as a square picture, the field within that, and the way back."""
-    to_source = Transform.window(field.centre, max(field.width, field.height), SQUARE)
-    square = to_source.resample(rgb, SQUARE, SQUARE)
+    to_source = Transform.window(field.centre, max(field.width, field.height), size)
+    square = to_source.resample(rgb, size, size)
     return square, field.transformed(to_source.inverse), to_source
 
 
@@ -36,6 +40,11 @@ def standardise(rgb: Pixels, inside: Array) -> Array:
     gain = 1 / (np.sqrt((deviation**2).mean()) + 2)
     matrix = np.hstack([np.eye(3), -mean]) * gain
     return cv2.copyTo(cv2.transform(rgb.astype(np.float32), matrix), inside)
+
+
+def fan_view(rgb: Pixels, inside: Array, grid: Array) -> Array:
+    """The tracer's input."""
+    return standardise(unroll(rgb, grid), unroll(inside, grid, cv2.INTER_NEAREST))
 
 
 def cell_centres(size: int, stride: int) -> Array:

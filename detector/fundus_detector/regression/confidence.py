@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 import cv2
 import numpy as np
-from scipy.special import expit
 
 from fundus_detector.arrays import Array
+from fundus_detector.chances import fit_weights, judged
 from fundus_detector.landmarks import RIGHT_WITHIN
 from fundus_detector.regression.scene import FIELD_WIDTH, Scene
 from fundus_detector.regression.search import Search
@@ -33,24 +33,11 @@ def _of_spot(scene: Scene, nearness: Array, point: tuple[int, int]) -> list[floa
     return [math.log(best), 4 * (1 - rival / best), 10 * vessels]
 
 
-def chances(weights: Array, evidence: Array) -> list[float]:
-    """Of disc, fovea and side. The last two are right only if the disc is."""
-    disc, fovea, side = expit(weights[:, 0] + (weights[:, 1:] * evidence).sum(axis=1)).tolist()
-    return [disc, disc * fovea, disc * side]
+def calibrate(trials: Iterable[tuple[Scene, Search, Array, Array]]) -> Array:
+    """Each trial ends with the true disc and fovea."""
 
+    def trial(scene: Scene, found: Search, *truth: Array) -> tuple[Array, list[bool]]:
+        points = np.array([found.disc.point, found.fovea.point])
+        return clues(scene, found), judged(points, np.array(truth), RIGHT_WITHIN * FIELD_WIDTH)
 
-def fit_weights(trials: Iterable[tuple[Scene, Search, Array, Array]]) -> Array:
-    """Each trial ends with the true disc and fovea, of a photograph that no regressor has seen."""
-    from sklearn.linear_model import LogisticRegression
-
-    rows: list[list[list[float]]] = [[], [], []]
-    for scene, found, disc, fovea in trials:
-        misses = math.dist(found.disc.point, disc), math.dist(found.fovea.point, fovea)
-        right = [miss <= RIGHT_WITHIN * FIELD_WIDTH for miss in misses]
-        right.append((found.side == "L") == (fovea[0] > disc[0]))
-        for kind, evidence in enumerate(clues(scene, found)[: 3 if right[0] else 1]):
-            rows[kind].append([*evidence, right[kind]])
-    # One plain failure and one plain success keep a fit finite when all its trials agree.
-    tables = [np.array([[-2, 0, 1, 0], [3, 4, 1, 1], *kind]) for kind in rows]
-    fits = [LogisticRegression(C=10).fit(table[:, :3], table[:, 3]) for table in tables]
-    return np.array([[*fit.intercept_, *fit.coef_[0]] for fit in fits])
+    return fit_weights((trial(*one) for one in trials), [-2, 0, 1], [3, 4, 1])

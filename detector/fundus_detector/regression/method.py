@@ -6,10 +6,12 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
+from fundus_detector.chances import chances
 from fundus_detector.field import Field
 from fundus_detector.landmarks import Disc, Fovea, Side
 from fundus_detector.method import Findings
-from fundus_detector.regression.confidence import chances, clues
+from fundus_detector.overlay import grey
+from fundus_detector.regression.confidence import clues
 from fundus_detector.regression.model import load_model
 from fundus_detector.regression.scene import Scene, measure
 from fundus_detector.regression.search import Search, search
@@ -49,8 +51,8 @@ class Regression:
         for sweep in (found.disc, found.fovea):
             cv2.circle(areas, sweep.point, RADIUS, (255, 255, 255), 1, cv2.LINE_AA)
         return {
-            "1-prepared": _grey(scene.green * 32 + 128),
-            "2-vessels": _grey(scene.probability * 255),
+            "1-prepared": grey(scene.green * 32 + 128),
+            "2-vessels": grey(scene.probability * 255),
             "3-centrelines": traced,
             "4-disc-distance": _distance_map(scene, found.coarse.nearness),
             "5-fovea-search": areas,
@@ -66,11 +68,7 @@ def load(folder: Path) -> Regression:
     return Regression(folder)
 
 
-def _grey(levels: Array) -> Pixels:
-    return cv2.cvtColor(levels.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-
-
 def _distance_map(scene: Scene, nearness: Array) -> Pixels:
     """Brighter where the predicted distance is shorter."""
-    glow = cv2.applyColorMap(_grey(nearness * 255 / (RADIUS / 2)), cv2.COLORMAP_INFERNO)[..., ::-1]
+    glow = cv2.applyColorMap(grey(nearness * 255 / (RADIUS / 2)), cv2.COLORMAP_INFERNO)[..., ::-1]
     return cv2.addWeighted(scene.prepared.rgb, 0.35, glow, 0.9, 0)

@@ -1,7 +1,5 @@
 """A trained model, and its file."""
 
-import io
-import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fundus_detector.arrays import Array
-from fundus_detector.method import ModelError, read_model
+from fundus_detector.method import open_arrays
 from fundus_detector.neighbours import Neighbours
 from fundus_detector.vessels.probability import VesselClassifier
 
@@ -42,13 +40,9 @@ class Model:
 
 def load_model(folder: Path) -> tuple[str, Model]:
     """The model's name, and the model."""
-    name, (content,) = read_model("regression", folder, FILE)
-    try:
-        with np.load(io.BytesIO(content)) as saved:
-            vessels, disc, fovea = (
-                Neighbours.from_arrays(saved, part) for part in ("vessels", "disc", "fovea")
-            )
-            area, diameter, weights = saved["area"], float(saved["diameter"]), saved["weights"]
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise ModelError(f"The regression model in {folder} is damaged: {error}") from error
+    with open_arrays("regression", folder) as (name, saved):
+        vessels, disc, fovea = (
+            Neighbours.from_arrays(saved, part) for part in ("vessels", "disc", "fovea")
+        )
+        area, diameter, weights = saved["area"], float(saved["diameter"]), saved["weights"]
     return name, Model(VesselClassifier(vessels), disc, fovea, area, diameter, weights)

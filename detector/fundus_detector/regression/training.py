@@ -12,7 +12,7 @@ from fundus_detector.field import find_field
 from fundus_detector.labels import Label, LabelsError, Reader, read_mask
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.neighbours import Neighbours
-from fundus_detector.regression.confidence import fit_weights
+from fundus_detector.regression.confidence import calibrate
 from fundus_detector.regression.model import Model, load_model
 from fundus_detector.regression.scene import FIELD_WIDTH, Scene, measure
 from fundus_detector.regression.search import search, within
@@ -45,11 +45,10 @@ class Example:
 
 def train_regression(labels: list[Label], read: Reader, output: Path, say: Say) -> None:
     learning = [label for label in labels if label.for_learning]
-    if with_vessels := [label for label in learning if label.vessels_mask]:
-        vessels = train_vessels(with_vessels, read, say, FIELD_WIDTH, GREEN)
-    else:
-        say("No photograph has a vessels_mask, so the shipped vessel classifier is kept.")
-        vessels = load_model(SHIPPED_MODELS)[1].vessels
+    vessels = (
+        train_vessels(learning, read, say, FIELD_WIDTH, GREEN)
+        or load_model(SHIPPED_MODELS)[1].vessels
+    )
     random = np.random.default_rng(0)
     chosen = choose_photographs(learning, _PHOTOGRAPHS, random)
     aside = choose_photographs([label for label in labels if label.for_tuning], 200, random)
@@ -73,7 +72,7 @@ def train_regression(labels: list[Label], read: Reader, output: Path, say: Say) 
     area = search_area(np.array(steps))
     say(f"foveal search area, from the disc: {area.tolist()}")
     examples = (load_example(label, read, vessels, mirrored=False) for label in aside)
-    weights = fit_weights(
+    weights = calibrate(
         (e.scene, search(e.scene, disc, fovea, area), e.disc, e.fovea) for e in examples
     )
     diameter = float(np.median(diameters or [2 * RADIUS]))

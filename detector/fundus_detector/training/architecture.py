@@ -1,4 +1,4 @@
-"""The two networks: MobileNetV4-conv-small (Qin et al. 2024) under a thin feature pyramid."""
+"""The networks: MobileNetV4-conv-small (Qin et al. 2024) under a thin feature pyramid."""
 
 import timm
 import torch
@@ -80,6 +80,19 @@ class Refiner(nn.Module):
         super().__init__()
         self.pyramid = _Pyramid(0, 3, 48, pretrained=pretrained)
         self.maps = nn.Conv2d(48, 2, 3, padding=1)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()
+        return maps
+
+
+class Tracer(nn.Module):
+    """Sees half the arch, unrolled. Gives logits of the arch, of veins and of all vessels."""
+
+    def __init__(self, *, pretrained: bool) -> None:
+        super().__init__()
+        self.pyramid = _Pyramid(0, 2, 48, pretrained=pretrained)
+        self.maps = nn.Sequential(nn.Conv2d(48, 3 * 4, 3, padding=1), nn.PixelShuffle(2))
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()

@@ -7,8 +7,8 @@ import torch
 from torch import nn
 
 
-def export(network: nn.Module, size: int, path: Path) -> None:
-    example = torch.zeros(1, size, size, 3)
+def export(network: nn.Module, shape: tuple[int, int], path: Path) -> None:
+    example = torch.zeros(1, *shape, 3)
     network.eval().to(memory_format=torch.contiguous_format)
     torch.onnx.export(
         network, (example,), path, input_names=["pictures"], external_data=False, verbose=False

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from fundus_detector.training.export import export
 from fundus_detector.training.lighting import Random
 from fundus_detector.training.losses import Batch
 from fundus_detector.training.samples import Sample
@@ -18,16 +19,19 @@ BATCH = 16
 _CHECKPOINT_EVERY = 200
 
 
-def fit(
-    network: nn.Module,
+def learn(
+    kind: Callable[..., nn.Module],
     draw: Callable[[Random], Sample],
     loss: Callable[[Any, Batch], dict[str, Tensor]],
-    *,
     steps: int,
-    checkpoint: Path,
+    shape: tuple[int, int],
+    onnx: Path,
     say: Callable[[str], None],
 ) -> None:
-    """Train for `steps` batches, carrying on from `checkpoint` if it is there."""
+    """Train for `steps` batches and write `onnx`, carrying on from a checkpoint beside it."""
+    torch.manual_seed(0)
+    checkpoint = onnx.with_suffix(".pt")
+    network = kind(pretrained=not checkpoint.exists())
     network.to(memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.04, fused=True)
     done = 0
@@ -64,4 +68,4 @@ def fit(
             losses = " ".join(f"{name} {total:.3f}" for name, total in totals.items())
             say(f"{checkpoint.stem} {step}/{steps}: {losses}")
             totals.clear()
-    network.eval()
+    export(network, shape, onnx)

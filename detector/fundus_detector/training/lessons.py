@@ -2,14 +2,18 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 
 from fundus_detector.arrays import Array
 from fundus_detector.labels import LabelsError
 from fundus_detector.training.examples import Example
+from fundus_detector.training.fans import Retina, fan_sample
 from fundus_detector.training.lighting import Random
 from fundus_detector.training.samples import Sample, close_up_sample, decoy_sample, overview_sample
+
+Shown = TypeVar("Shown", Example, Retina)
 
 
 def locator_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
@@ -44,13 +48,25 @@ def refiner_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
     return draw
 
 
+def tracer_lessons(
+    retinas: list[Retina], shape: tuple[int, int], window: tuple[int, int]
+) -> Callable[[Random], Sample]:
+    """Labelled veins are few, and the only word of a person on which vessel is one."""
+
+    def worth(retina: Retina) -> float:
+        return 5 if retina.label.veins_mask else 1
+
+    pick = _picker(retinas, worth, "arch or vessel mask")
+    return lambda random: fan_sample(pick(random), random, shape, window)
+
+
 def _shows(example: Example, point: Array) -> bool:
     return bool(np.isfinite(point).all()) and example.field.depth((point[0], point[1])) > 0
 
 
 def _picker(
-    examples: list[Example], worth: Callable[[Example], float], kind: str
-) -> Callable[[Random], Example]:
+    examples: list[Shown], worth: Callable[[Shown], float], kind: str
+) -> Callable[[Random], Shown]:
     """A source's share grows with the root of its size, so that no camera drowns the others."""
     if not examples:
         raise LabelsError(f"The train split has no {kind} to learn from.")

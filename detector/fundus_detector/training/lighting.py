@@ -10,7 +10,7 @@ Random = np.random.Generator
 
 def relight(rgb: Pixels, random: Random, *, harm: float) -> Pixels:
     """Change colour, shading, focus and noise. `harm` is the share that is badly spoilt."""
-    size = rgb.shape[0]
+    size = rgb.shape[:2]
     curves = (np.arange(256)[:, None] / 255) ** (
         np.exp(random.normal(0, 0.2)) * np.exp(random.normal(0, 0.1, 3))
     )
@@ -41,7 +41,7 @@ def relight(rgb: Pixels, random: Random, *, harm: float) -> Pixels:
     if blur:
         picture = cv2.GaussianBlur(picture, (0, 0), blur)
     if noise:
-        picture += noise * random.standard_normal((size, size, 1), np.float32)
+        picture += noise * random.standard_normal((*size, 1), np.float32)
     result = cv2.convertScaleAbs(np.maximum(picture, 0))
     if random.random() < 0.25:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(40, 90))]
@@ -61,19 +61,19 @@ def _colour_mix(random: Random) -> Array:
     return np.asarray(saturation * np.eye(3) + (1 - saturation) * np.array([0.35, 0.5, 0.15]))
 
 
-def _cloud(random: Random, size: int, mean: float, spread: float) -> Array:
-    """(size, size, 3): a smooth random surface."""
+def _cloud(random: Random, size: tuple[int, ...], mean: float, spread: float) -> Array:
+    """(rows, columns, 3): a smooth random surface."""
     knots = int(random.integers(2, 6))
     coarse = random.normal(mean, spread, (knots, knots, 1)).astype(np.float32).repeat(3, axis=2)
-    return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)
+    return cv2.resize(coarse, size[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _add_spot(picture: Array, random: Random) -> None:
     """A flash reflection, an exudate, a haemorrhage or a shadow: things that mimic a landmark."""
-    size = picture.shape[0]
+    radii = len(picture) * random.uniform(0.015, 0.12) * random.uniform(0.7, 1.3, 2)
     across, down = (
         ((np.arange(size, dtype=np.float32) - size * random.random()) / radius) ** 2
-        for radius in (size * random.uniform(0.015, 0.12) * random.uniform(0.7, 1.3, 2)).tolist()
+        for size, radius in zip(picture.shape[1::-1], radii.tolist(), strict=True)
     )
     spot = np.exp(-(np.minimum(across + down[:, None], 9) ** float(random.uniform(1, 1.8))))[
         ..., None

@@ -48,6 +48,20 @@ def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     }
 
 
+def tracer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
+    masks, rows = batch["masks"], batch["rows"]
+    wrong = functional.binary_cross_entropy_with_logits(
+        maps[:, 1:], masks.nan_to_num(), reduction="none", pos_weight=torch.tensor(2.0)
+    )
+    offsets = torch.arange(maps.shape[2])[:, None] - rows.nan_to_num()[:, None]
+    surprise = -((-(offsets**2)).softmax(1) * maps[:, 0].log_softmax(1)).sum(1)
+    return {
+        "arch": _mean(surprise, rows),
+        "veins": 10 * _mean(wrong[:, 0], masks[:, 0]),
+        "vessels": 3 * _mean(wrong[:, 1], masks[:, 1]),
+    }
+
+
 def _mean(values: Tensor, answers: Tensor) -> Tensor:
     known = answers.isfinite()
     return (values * known).sum() / known.sum().clamp(min=1)

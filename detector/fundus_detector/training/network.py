@@ -1,33 +1,57 @@
 """Training the network method from labels to a folder that `--model` takes."""
 
 import json
+import shutil
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
-import torch
-
 from fundus_detector.labels import Label, Reader
+from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.network.method import FILES, Network, Tuning
-from fundus_detector.network.views import CLOSE_UP, OVERVIEW, SQUARE
-from fundus_detector.training.architecture import Locator, Refiner
+from fundus_detector.network.views import CLOSE_UP, FAN, OVERVIEW, SQUARE
+from fundus_detector.training.architecture import Locator, Refiner, Tracer
 from fundus_detector.training.examples import centre_discs, load_example
-from fundus_detector.training.export import export
-from fundus_detector.training.fit import fit
-from fundus_detector.training.lessons import locator_lessons, refiner_lessons
-from fundus_detector.training.losses import locator_loss, refiner_loss
+from fundus_detector.training.fans import load_retina
+from fundus_detector.training.fit import learn
+from fundus_detector.training.lessons import locator_lessons, refiner_lessons, tracer_lessons
+from fundus_detector.training.losses import locator_loss, refiner_loss, tracer_loss
 from fundus_detector.training.tuning import UNTUNED, tune
+
+Say = Callable[[str], None]
+_TRACER_WINDOW = FAN[0], 160
 
 
 def train_network(
     labels: list[Label],
     read: Reader,
     output: Path,
-    say: Callable[[str], None],
+    say: Say,
     locator_steps: int,
     refiner_steps: int,
+    tracer_steps: int,
 ) -> None:
-    """Checkpoints go into `output` too, and a second call carries on from them."""
+    """Checkpoints go into `output` too, and a second call carries on from them.
+
+    A network that gets no steps stays as it was shipped.
+    """
+    for name in FILES:
+        shutil.copyfile(SHIPPED_MODELS / name, output / name)
+    locator, refiner, tracer = (output / name for name in FILES[:3])
+    traced = [label for label in labels if label.for_learning and any(label.arch)]
+    if tracer_steps and traced:
+        say(f"learning the arch from {len(traced)} photographs")
+        masked = (one for one in labels if one.for_learning and one.points and one.veins_mask)
+        retinas = [
+            load_retina(one, read, SQUARE, *one.points[:2])
+            for one in dict.fromkeys([*traced, *masked])
+        ]
+        lessons = tracer_lessons(retinas, FAN, _TRACER_WINDOW)
+        learn(Tracer, lessons, tracer_loss, tracer_steps, FAN, tracer, say)
+    elif tracer_steps:
+        say("No photograph has an arch, so the shipped tracer is kept.")
+    if not (locator_steps or refiner_steps):
+        return
     wanted = [
         label
         for label in labels
@@ -35,16 +59,12 @@ def train_network(
     ]
     examples, habit = centre_discs([load_example(label, read) for label in wanted])
     say(f"learning from {len(examples)} photographs")
-    courses = (
-        (Locator, locator_lessons(examples), locator_loss, locator_steps, OVERVIEW),
-        (Refiner, refiner_lessons(examples), refiner_loss, refiner_steps, CLOSE_UP),
-    )
-    for (kind, lessons, loss, steps, size), name in zip(courses, FILES, strict=False):
-        torch.manual_seed(0)
-        checkpoint = (output / name).with_suffix(".pt")
-        network = kind(pretrained=not checkpoint.exists())
-        fit(network, lessons, loss, steps=steps, checkpoint=checkpoint, say=say)
-        export(network, size, output / name)
+    if locator_steps:
+        lessons = locator_lessons(examples)
+        learn(Locator, lessons, locator_loss, locator_steps, (OVERVIEW, OVERVIEW), locator, say)
+    if refiner_steps:
+        lessons = refiner_lessons(examples)
+        learn(Refiner, lessons, refiner_loss, refiner_steps, (CLOSE_UP, CLOSE_UP), refiner, say)
 
     _save(UNTUNED, output)
     exact = [label for label in labels if (label.disc or label.fovea) and not label.model_labelled]

@@ -12,7 +12,7 @@ import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
 from fundus_detector.field import Field, find_field
-from fundus_detector.labels import Label
+from fundus_detector.labels import Label, listed_name
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import SQUARE, cut_square
 
@@ -83,6 +83,5 @@ def write_labels(made: Iterable[ModelLabel], folder: Path, model: str, stream: T
     for one in made:
         if one.disc:
             cells = [f"{value:.1f}" for value in (*one.disc, *(one.fovea or ()))]
-            image = one.label.image
-            name = image.relative_to(folder) if image.is_relative_to(folder) else image
-            writer.writerow([name.as_posix(), *[*cells, "", ""][:4], f"model-labelled by {model}"])
+            name = listed_name(one.label, folder)
+            writer.writerow([name, *[*cells, "", ""][:4], f"model-labelled by {model}"])

@@ -35,7 +35,11 @@ def train_vessels(
     say: Callable[[str], None],
     field_width: int,
     channels: tuple[int, ...],
-) -> VesselClassifier:
+) -> VesselClassifier | None:
+    """None if there is nothing to learn from."""
+    if not (labels := [label for label in labels if label.vessels_mask]):
+        say("No photograph has a vessels_mask, so the shipped vessel classifier is kept.")
+        return None
     random, count = np.random.default_rng(0), PER_PLANE * len(channels)
     parts = []
     for label in labels:
@@ -53,7 +57,8 @@ def train_vessels(
         return float(((model.predict(held_out) - held_out[:, -1]) ** 2).mean())
 
     chosen = np.array(floating_selection(count, error, 1, _FEATURES))
-    say(f"vessel features: {', '.join(map(feature_name, chosen))}")
+    names = (f"{'RGB'[channels[i // PER_PLANE]]} {feature_name(i)}" for i in chosen)
+    say(f"vessel features: {', '.join(names)}")
     everything = np.vstack(parts)
     return VesselClassifier(
         _condensed(Neighbours.fit(everything, everything[:, -1], chosen, _K)), channels

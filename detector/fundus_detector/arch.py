@@ -1,0 +1,77 @@
+"""The two temporal veins as lines, whichever method traced them."""
+
+import cv2
+import numpy as np
+
+from fundus_detector.arrays import Array, Point
+from fundus_detector.field import Field
+from fundus_detector.landmarks import Disc
+
+POINTS = 32
+"""In each half of a result."""
+ANGLES = np.radians([22, 38, 55, 72, 90])
+"""Of the shape model's points on each half: at the fovea, from the line to the disc."""
+_REACHES = np.array([0.98, 0.93, 0.87, 0.83, 0.82])
+"""How far from the fovea those points usually lie, in distances from there to the disc."""
+
+
+def evenly(line: Array, count: int) -> Array:
+    """(count, 2) points at equal steps along a line through (n, 2) points."""
+    travelled = np.concatenate([[0], np.hypot(*np.diff(line, axis=0).T).cumsum()])
+    stops = np.linspace(0, travelled[-1], count)
+    return np.column_stack([np.interp(stops, travelled, axis) for axis in line.T])
+
+
+def span(line: Array, disc: Disc, fovea: Point, field: Field) -> slice:
+    """The part of a dense line from the disc's edge to the fovea's column or the field's edge."""
+    outline, border = (np.array(ring, np.float32) for ring in (disc.outline, field.core.border))
+    points, way = line.tolist(), np.sign(fovea[0] - disc.x)
+    near = np.flatnonzero(np.hypot(*(line - disc.point).T) < disc.diameter)
+    within = (
+        i for i in near[::-1].tolist() if cv2.pointPolygonTest(outline, points[i], False) >= 0
+    )
+    start = next(within, 0)
+    for end in range(start + 1, len(points)):
+        if cv2.pointPolygonTest(border, points[end], False) < 0:
+            return slice(start, end)
+        if (points[end][0] - fovea[0]) * way >= 0:
+            return slice(start, end + 1)
+    return slice(start, len(points))
+
+
+def as_half(line: Array, count: int = POINTS) -> tuple[Point, ...]:
+    """Empty for a line that is too short to be one."""
+    return tuple((x, y) for x, y in evenly(line, count).tolist()) if len(line) > 5 else ()
+
+
+def half_axes(disc: Array, fovea: Array, *, upper: bool) -> Array:
+    """Rows: the step from fovea to disc, and as far at a right angle into one half."""
+    x, y = disc - fovea
+    turn = 1 if (x < 0) == upper else -1
+    return np.array([[x, y], [-turn * y, turn * x]])
+
+
+def model_points(disc: Disc, fovea: Array, halves: tuple[Array, Array]) -> Array:
+    """(16, 2): the points of Niemeijer et al. 2007, in the order of `docs/methods.md`.
+
+    Where a vein has left the field, its points go on in the usual curve.
+    """
+    ring = evenly(np.array([*disc.outline, disc.outline[0]]), 360)
+    centre = ring[:-1].mean(axis=0)
+    leaning = (ring - centre) @ (fovea - centre) / np.hypot(*(ring - centre).T)
+    points = [
+        centre,
+        fovea,
+        ring[leaning.argmin()],
+        halves[0][0],
+        ring[leaning.argmax()],
+        halves[1][0],
+    ]
+    for half, upper in zip(halves, (True, False), strict=True):
+        axes = half_axes(centre, fovea, upper=upper)
+        along, out = ((half - fovea) @ np.linalg.inv(axes)).T
+        angles = np.maximum.accumulate(np.arctan2(out, along))
+        ratios = np.hypot(along, out) / np.interp(angles, ANGLES, _REACHES)
+        reaches = np.interp(ANGLES, angles, ratios) * _REACHES
+        points += [*(fovea + (reaches * [np.cos(ANGLES), np.sin(ANGLES)]).T @ axes)]
+    return np.array(points)
