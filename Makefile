@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test soak lock
+.PHONY: demo test soak bench lock
 
 demo: .venv/installed
 	$(BIN)/fundusd demo
@@ -16,6 +16,10 @@ test: .venv/installed-dev
 
 soak: .venv/installed-dev
 	tests/isolated $(BIN)/python -m tests.campaign --photographs 10000 --kills 200
+
+bench: .venv/installed-dev
+	$(INSTALL) ".[train]"
+	tests/isolated $(BIN)/python -m benchmarks $(or $(PHOTOGRAPHS),$(error Name a folder: make bench PHOTOGRAPHS=folder)) $(OPTIONS)
 
 lock: .venv/installed-dev
 	$(BIN)/pip install --quiet uv

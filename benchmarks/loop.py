@@ -36,16 +36,6 @@ def send(daemon, files):
     )
 
 
-def peak_megabytes(daemon):
-    """The sum of each process's own peak, which counts shared libraries once for each."""
-    pid = daemon.process.pid
-    pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-    peaks = (
-        Path(f"/proc/{one}/status").read_text().partition("VmHWM:")[2].split()[0] for one in pids
-    )
-    return [int(peak) // 1024 for peak in peaks]
-
-
 def run(folder, sources, interrupt):
     orthanc = Orthanc(folder / "orthanc").start()
     daemon = Daemon(folder, destinations=[orthanc.destination()], analysis={"workers": 2}).start()
@@ -63,7 +53,7 @@ def run(folder, sources, interrupt):
             sending = send(daemon, files[taken:])
         sending.communicate()
         daemon.settled(600)
-        print(f"{time.perf_counter() - start:.1f} s; peak MB by process: {peak_megabytes(daemon)}")
+        print(f"{time.perf_counter() - start:.1f} s; peak MB by process: {daemon.peak_megabytes()}")
         return orthanc.studies()
     finally:
         daemon.stop()

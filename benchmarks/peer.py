@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import sys
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -19,12 +20,23 @@ def session(name):
 
 
 def detect(path):
-    picture = Image.open(path).resize((SIZES["efficientnet"],) * 2, Image.Resampling.BILINEAR)
+    """The peer reads no DICOM, so for that it is given pydicom."""
+    if str(path).endswith(".dcm"):
+        from pydicom import dcmread
+
+        picture = Image.fromarray(dcmread(path).pixel_array)
+    else:
+        picture = Image.open(path)
+    picture = picture.resize((SIZES["efficientnet"],) * 2, Image.Resampling.BILINEAR)
     batch = np.asarray(picture, np.float32).transpose(2, 0, 1)[None] / 255
     return session("efficientnet").run(None, {"x": batch})[0].tolist()
 
 
+def every_core(start="spawn"):
+    return multiprocessing.get_context(start).Pool(len(os.sched_getaffinity(0)))
+
+
 if __name__ == "__main__":
-    with multiprocessing.get_context("fork").Pool(len(os.sched_getaffinity(0))) as pool:
-        for answer in pool.imap(detect, sys.argv[1:]):
+    with every_core("fork") as pool:
+        for answer in pool.imap(detect, sorted(Path(sys.argv[1]).iterdir())):
             print(answer)

@@ -3,25 +3,31 @@
 import time
 from statistics import median
 
+HEADING = "| Work | fundusd | Beside | It takes | Ratio (range) |\n|---|--:|---|--:|---|"
 
-def race(rivals, rounds):
-    """Seconds for each call of each rival, after one call that is not counted."""
-    times = {name: [] for name in rivals}
-    for number in range(rounds + 1):
-        for name, call in rivals.items():
+
+def race(rounds, *rivals, warm_up=True):
+    """For each rival, the seconds of each call. One that returns a float has timed itself."""
+    times = [[] for _ in rivals]
+    for number in range(rounds + warm_up):
+        for call, taken in zip(rivals, times, strict=True):
             start = time.perf_counter()
-            call(number)
-            times[name].append(time.perf_counter() - start)
-    return {name: taken[1:] for name, taken in times.items()}
+            own = call(number)
+            taken.append(own if isinstance(own, float) else time.perf_counter() - start)
+    return [taken[warm_up:] for taken in times]
 
 
-def report(title, times):
-    """Medians with their range, and each as a multiple of the first."""
-    print(title)
-    base = median(next(iter(times.values())))
-    for name, taken in times.items():
-        low, middle, high = (1000 * value for value in (min(taken), median(taken), max(taken)))
-        print(
-            f"  {name:28}{middle:9.1f} ms  ({low:.1f} to {high:.1f})  x{middle / 1000 / base:.2f}",
-            flush=True,
-        )
+def row(work, ours, beside, theirs, each=1):
+    """Medians, for `each` photograph. Above 1, the ratio is in fundusd's favour."""
+    ratios = [other / own for own, other in zip(ours, theirs, strict=True)]
+    spread = f"{median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    cells = work, _shown(median(ours) / each), beside, _shown(median(theirs) / each), spread
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def fact(work, figure):
+    print(f"| {work} | {figure} | | | |", flush=True)
+
+
+def _shown(seconds):
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{1000 * seconds:.3g} ms"

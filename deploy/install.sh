@@ -25,7 +25,7 @@ release=$(mktemp -d "$home/release-XXXXXX")
 trap 'rm -rf "$release"' EXIT
 chmod 755 "$release"
 "$python" -m venv "$release"
-"$release/bin/pip" install --quiet --constraint "$source/constraints.txt" "$source"
+"$release/bin/pip" install --quiet --constraint "$source/constraints.txt" "${source}[postgres]"
 "$release/bin/python" -I - "$settings" <<'PYTHON'
 import pathlib, sys
 from fundus_detector import Detector

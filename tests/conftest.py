@@ -1,3 +1,4 @@
+import itertools
 import os
 from contextlib import ExitStack
 
@@ -5,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Pacs
+from tests.rig.postgres import Postgres
 
 from fundus_db.database import Database
 
@@ -53,8 +55,23 @@ def serve(running, tmp_path):
     return lambda **settings: running(Daemon(tmp_path, **settings))
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres().start()
+    yield server
+    server.stop()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def new_database(request, tmp_path):
+    if request.param == "sqlite":
+        numbers = itertools.count()
+        return lambda: Database(tmp_path / f"queue{next(numbers)}")
+    return lambda: Database(request.getfixturevalue("postgres").new_database())
+
+
 @pytest.fixture
-def database(tmp_path):
-    database = Database(tmp_path / "queue.sqlite3")
+def database(new_database):
+    database = new_database()
     yield database
     database.close()

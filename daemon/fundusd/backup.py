@@ -1,10 +1,11 @@
-"""A copy of a working storage folder, from which a daemon can carry on."""
+"""A copy of a working storage folder, from which a daemon can carry on. Its queue is SQLite."""
 
 import os
 import shutil
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
+from fundus_db.copying import copy_queue
 from fundus_db.database import Database
 from fundusd.errors import UsageError
 from fundusd.spool import Spool, sync
@@ -21,8 +22,10 @@ def back_up(spool: Spool, database: Database, folder: Path) -> int:
     copy = Spool(folder)
     _check_target(spool, copy, database.installation)
     draft = folder / "database.partial"
-    draft.unlink(missing_ok=True)
-    database.back_up(draft)
+    for leftover in folder.glob(f"{draft.name}*"):
+        leftover.unlink()
+    with closing(Database(draft)) as copied_queue:
+        copy_queue(database, copied_queue)
     copied = 0
     for source in (*spool.photographs.glob("*"), *spool.results.glob("*")):
         for path in source.glob("*"):

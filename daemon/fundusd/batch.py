@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +46,7 @@ class Batch:
         if real in above or (self.output and real == self.output.resolve()):
             return
         try:
-            paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+            paths = _listing(folder)
         except OSError:
             yield folder  # Reading it fails in the same way, and gets its line.
             return
@@ -68,6 +69,26 @@ class Batch:
         """Every output is its stem and two endings, as in `a.jpg.mask.png`."""
         files = (path.resolve() for path in self.paths if len(path.resolve().suffixes) > 1)
         return {file.with_suffix("").with_suffix("") for file in files}
+
+
+def _listing(folder: Path) -> Iterator[Path]:
+    """By name, less what is hidden. SQLite sorts on disk, so no folder is too large."""
+    import sqlite3
+
+    sorter = sqlite3.connect("")
+    sorter.executescript(
+        "PRAGMA cache_size = -256; CREATE TABLE names (name PRIMARY KEY) WITHOUT ROWID"
+    )
+    with os.scandir(os.fsencode(folder)) as entries:
+        shown = ([entry.name] for entry in entries if not entry.name.startswith(b"."))
+        sorter.executemany("INSERT OR IGNORE INTO names VALUES (?)", shown)
+
+    def paths() -> Iterator[Path]:
+        with closing(sorter):
+            for (name,) in sorter.execute("SELECT name FROM names ORDER BY name"):
+                yield folder / os.fsdecode(name)
+
+    return paths()
 
 
 def _absolute(path: Path) -> Path:

@@ -19,6 +19,12 @@ class Bell:
         if select.select([self._gong], [], [], seconds)[0]:
             self._gong.recv(65536)
 
+    def fileno(self) -> int:
+        return self._gong.fileno()
+
+    def __del__(self) -> None:
+        self.close()
+
     def close(self) -> None:
         self._button.close()
         self._gong.close()

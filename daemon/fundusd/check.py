@@ -7,15 +7,20 @@ from dataclasses import dataclass
 
 from pydicom import uid
 
-from fundus_db.database import Database, DatabaseError
+from fundus_db.database import DatabaseError
 from fundus_detector import Detector, ModelError
-from fundusd.config import Destination, Kind, Settings
+from fundusd.config import Destination, Kind, Peer, Settings, is_loopback
 from fundusd.dicom.report import REPORT_CLASSES
 from fundusd.dicom.scope import ANALYSED_CLASSES
 from fundusd.errors import UsageError
+from fundusd.net import tls
+from fundusd.net.commitment import COMMITMENT
 from fundusd.net.ports import bind
+from fundusd.net.retrieve import FIND, MOVE, Archive
 from fundusd.net.store import Form, UnreachableError, connect
+from fundusd.net.stow import connect_web
 from fundusd.spool import Spool
+from fundusd.storage import has_queue, open_database, open_postgresql
 
 
 @dataclass(frozen=True)
@@ -34,9 +39,16 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
         yield Finding("model", Detector(settings.analysis.method, settings.analysis.model).model)
     except ModelError as error:
         yield Finding("model", str(error), "Correct or remove `model` in [analysis].")
+    yield from _certificates(settings)
     yield from _ports(settings, spool)
     for destination in settings.destinations:
-        yield from _destination(settings, destination)
+        yield from (
+            _web_destination(destination)
+            if destination.url
+            else _destination(settings, destination)
+        )
+    for source in settings.sources:
+        yield _source(settings, source)
 
 
 def forms_by_kind(report_class: str) -> dict[Kind, Form]:
@@ -83,12 +95,33 @@ def _storage(settings: Settings, spool: Spool) -> Iterator[Finding]:
     )
     if nearest == spool.root and nearest.stat().st_mode & stat.S_IRWXO:
         yield Finding(subject, "other users may enter it", f"chmod 700 {spool.root}")
-    if spool.database.exists():
+    if has_queue(spool) or settings.storage.database:
         try:
-            Database(spool.database).close()
+            (
+                open_database(settings.storage, spool)
+                if has_queue(spool)
+                else open_postgresql(settings.storage)
+            ).close()
             yield Finding("database", "opens")
+        except UsageError as error:
+            yield Finding("database", "does not go with the storage folder", str(error))
         except DatabaseError as error:
-            yield Finding("database", str(error), "If it is damaged, restore a backup.")
+            yield Finding(
+                "database",
+                str(error),
+                "See that it is in reach. If it is damaged, restore a backup.",
+            )
+
+
+def _certificates(settings: Settings) -> Iterator[Finding]:
+    for name, section in (("listen", settings.listen), ("web", settings.web)):
+        try:
+            if section.tls and tls.server_context(section.tls):
+                yield Finding(f"[{name}] tls", "its files load")
+        except UsageError as error:
+            yield Finding(f"[{name}] tls", str(error), "Correct the file or its name.")
+    if not (settings.web.tls or is_loopback(settings.web.host)):
+        yield Finding("[web]", "without tls, this address serves only /health and /metrics")
 
 
 def _ports(settings: Settings, spool: Spool) -> Iterator[Finding]:
@@ -110,18 +143,49 @@ def _destination(settings: Settings, destination: Destination) -> Iterator[Findi
     subject, title = f'destination "{destination.name}"', settings.listen.ae_title
     forms = forms_by_kind(settings.analysis.report_class)
     try:
-        with connect(title, destination, forms.values()) as link:
+        with connect(title, destination, [*forms.values(), COMMITMENT]) as link:
+            commits = link.accepts(COMMITMENT)
             accepted = [kind for kind, form in forms.items() if link.accepts(form)]
     except UnreachableError as error:
-        fix = (
-            f'See that it runs at that host and port, is called "{destination.ae_title}", '
-            f'and knows the AE title "{title}" at this machine\'s address.'
-        )
-        yield Finding(subject, str(error), fix)
+        yield Finding(subject, str(error), _how_to_reach(destination, title))
         return
     yield Finding(subject, f"answers, and accepts {', '.join(accepted) or 'none of the objects'}")
+    if destination.commit and not commits:
+        yield Finding(
+            subject,
+            "does not accept storage commitment",
+            "Enable that on the PACS, or remove `commit`.",
+        )
     for kind in destination.send:
         if kind not in accepted:
             other = " Or try the other `report_class` in [analysis]." if kind == "report" else ""
             fix = f'Remove "{kind}" from its `send`, or enable that class on the PACS.{other}'
             yield Finding(subject, f"does not accept {forms[kind].sop_class.name}", fix)
+
+
+def _web_destination(destination: Destination) -> Iterator[Finding]:
+    subject = f'destination "{destination.name}"'
+    try:
+        with connect_web(destination) as link:
+            link.probe()
+        yield Finding(subject, "answers; DICOMweb cannot be asked which objects it accepts")
+    except UnreachableError as error:
+        yield Finding(subject, str(error), "Correct its `url`, `tls` or `authorization`.")
+
+
+def _source(settings: Settings, source: Peer) -> Finding:
+    subject, title = f'source "{source.name}"', settings.listen.ae_title
+    try:
+        with connect(title, source, [FIND, MOVE]) as link:
+            Archive(link, title)
+    except UnreachableError as error:
+        return Finding(subject, str(error), _how_to_reach(source, title))
+    return Finding(subject, "answers, and accepts queries")
+
+
+def _how_to_reach(peer: Peer, title: str) -> str:
+    certificates = " Each side must trust the other's certificate." if peer.tls else ""
+    return (
+        f'See that it runs at that host and port, is called "{peer.ae_title}", '
+        f'and knows the AE title "{title}" at this machine\'s address.{certificates}'
+    )

@@ -4,6 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterable
+from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from itertools import combinations
 from pathlib import Path
@@ -15,7 +16,9 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    HttpUrl,
     IPvAnyNetwork,
+    SecretStr,
     ValidationError,
     ValidationInfo,
     model_validator,
@@ -25,6 +28,7 @@ from fundusd.errors import UsageError
 from fundusd.limits import SECONDS
 
 Kind = Literal["report", "mask", "overlay", "preview", "original"]
+View = Literal["R macula", "R disc", "L macula", "L disc"]
 DEFAULT_KINDS: tuple[Kind, ...] = ("report", "mask", "overlay")
 
 
@@ -52,6 +56,22 @@ def _nearest(word: str, known: Iterable[str]) -> str:
     return f'; the nearest is "{close[0]}"' if close else ""
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _postgresql(url: SecretStr) -> SecretStr:
+    from sqlalchemy import exc, make_url
+
+    with suppress(exc.ArgumentError, ValueError):
+        if make_url(url.get_secret_value()).get_backend_name() in ("postgresql", "postgres"):
+            return url
+    raise ValueError("write it as postgresql://user:password@host/database")
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -59,7 +79,8 @@ def _listed(value: Any) -> Any:
 AeTitle = Annotated[str, AfterValidator(_ae_title)]
 Name = Annotated[str, Field(pattern=r"^[\w .-]{1,32}$")]
 Port = Annotated[int, Field(ge=1, le=65535)]
-Folder = Annotated[Path, AfterValidator(_beside_settings)]
+Place = Annotated[Path, AfterValidator(_beside_settings)]
+Protocol = Annotated[tuple[View, ...], BeforeValidator(_listed)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_listed)]
 
 
@@ -75,22 +96,39 @@ class _Section(BaseModel):
         return given
 
 
+class ServerTls(_Section):
+    certificate: Place
+    key: Place
+
+
+class MutualTls(ServerTls):
+    trust: Place
+
+
+class ClientTls(_Section):
+    trust: Place | None = None
+    certificate: Place | None = None
+    key: Place | None = None
+    server_name: str | None = Field(default=None, min_length=1)
+
+    @model_validator(mode="after")
+    def _key_goes_with_certificate(self) -> Self:
+        if bool(self.key) != bool(self.certificate):
+            raise ValueError("give both certificate and key, or neither")
+        return self
+
+
 class Listen(_Section):
     ae_title: AeTitle = "FUNDUSD"
     host: str = "127.0.0.1"
     port: Port = 11112
     silence_seconds: float = Field(default=60, gt=0)
-
-    @property
-    def is_loopback(self) -> bool:
-        try:
-            return ip_address(self.host).is_loopback
-        except ValueError:
-            return self.host == "localhost"
+    tls: MutualTls | None = None
 
 
 class Storage(_Section):
-    directory: Folder = Path("state")
+    directory: Place = Path("state")
+    database: Annotated[SecretStr, AfterValidator(_postgresql)] | None = None
     reserve_mb: int = Field(default=512, ge=1)
     keep_days: float | None = Field(default=None, gt=0)
 
@@ -98,21 +136,24 @@ class Storage(_Section):
 class Web(_Section):
     host: str = "127.0.0.1"
     port: Port = 8104
+    tls: ServerTls | None = None
 
 
 class Analysis(_Section):
-    method: Literal["network", "regression"] = "network"
-    model: Folder | None = None
-    workers: int = Field(default=2, ge=1, le=256)
+    method: Literal["network", "regression", "shape"] = "network"
+    model: Place | None = None
+    workers: int = Field(default=2, ge=0, le=256)
     time_limit_seconds: float = Field(default=SECONDS, gt=0)
     mask_margin: float | None = Field(default=None, ge=0, le=2)
     report_class: Literal["enhanced", "comprehensive"] = "enhanced"
+    protocol: Protocol = ()
 
 
 class Sender(_Section):
     ae_title: AeTitle
     address: IPvAnyNetwork | None = None
     name: Name | None = None
+    protocol: Protocol | None = None
 
     @property
     def label(self) -> str:
@@ -125,15 +166,49 @@ class Sender(_Section):
         return peer in self.address if self.address else peer.is_loopback
 
 
-class Destination(_Section):
+class Peer(_Section):
+    """What fundusd calls over DICOM."""
+
     name: Name
-    ae_title: AeTitle
-    host: str = Field(min_length=1)
-    port: Port
+    ae_title: AeTitle | None = None
+    host: str = ""
+    port: Port | None = None
+    tls: ClientTls | None = None
+    timeout_seconds: float = Field(default=30, gt=0)
+
+    @model_validator(mode="after")
+    def _can_be_called(self) -> Self:
+        if missing := [key for key in ("ae_title", "host", "port") if not getattr(self, key)]:
+            raise ValueError(f"it needs {' and '.join(missing)}")
+        return self
+
+
+class Destination(Peer):
+    url: HttpUrl | None = None
+    authorization: SecretStr | None = None
+    commit: bool = False
+    commit_seconds: float = Field(default=3600, gt=0)
     send: Annotated[tuple[Kind, ...], BeforeValidator(_listed), Field(min_length=1)] = DEFAULT_KINDS
     senders: Texts | None = None
     match: dict[Annotated[str, AfterValidator(_attribute)], Texts] = {}
-    timeout_seconds: float = Field(default=30, gt=0)
+
+    @model_validator(mode="after")
+    def _can_be_called(self) -> Self:
+        if not self.url:
+            if self.authorization:
+                raise ValueError("authorization goes with a url")
+            return Peer._can_be_called(self)  # type: ignore[operator,no-any-return]
+        if self.host or self.port or self.commit or (self.tls and self.tls.server_name):
+            raise ValueError("a url takes no host, port, commit or server_name")
+        if self.url.username or self.url.query or self.url.fragment:
+            raise ValueError("a url takes no user, query or fragment; use authorization")
+        secret = self.authorization.get_secret_value() if self.authorization else ""
+        if not (secret.isascii() and secret.isprintable() and secret == secret.strip()):
+            raise ValueError("authorization must be one line of ASCII, without spaces at its ends")
+        exposed = secret and not is_loopback((self.url.host or "").strip("[]"))
+        if self.url.scheme != "https" and (self.tls or exposed):
+            raise ValueError("with tls or authorization, the url must start with https://")
+        return self
 
     def serves(self, sender: str) -> bool:
         return self.senders in (None, ("all",)) or sender in (self.senders or ())
@@ -146,6 +221,11 @@ class Settings(_Section):
     analysis: Analysis = Analysis()
     senders: tuple[Sender, ...] = ()
     destinations: tuple[Destination, ...] = ()
+    sources: tuple[Peer, ...] = ()
+
+    def protocol_of(self, sender: str) -> tuple[View, ...]:
+        own = (s.protocol for s in self.senders if s.label == sender and s.protocol is not None)
+        return next(own, self.analysis.protocol)
 
     def sender_label(self, ae_title: str, address: str) -> str | None:
         """Who is calling; None for one who is not allowed to."""
@@ -156,8 +236,14 @@ class Settings(_Section):
         )
 
     @model_validator(mode="after")
+    def _someone_analyses(self) -> Self:
+        if not (self.analysis.workers or self.storage.database):
+            raise ValueError("workers = 0 is only for a node that shares a PostgreSQL database")
+        return self
+
+    @model_validator(mode="after")
     def _senders_can_be_told_apart(self) -> Self:
-        if not self.listen.is_loopback:
+        if not is_loopback(self.listen.host):
             if not self.senders:
                 raise ValueError(
                     f'listening on "{self.listen.host}" needs at least one [[senders]] entry'

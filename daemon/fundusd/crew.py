@@ -38,6 +38,11 @@ class Crew:
             if "original" in sender.destination.send:
                 sender.wake()
 
+    def wake_all(self) -> None:
+        self.workers.wake()
+        for sender in self.senders:
+            sender.wake()
+
     def stop(self) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
         for sender in self.senders:

@@ -2,13 +2,14 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from pydicom import Dataset
 
 from fundus_db import jobs, queries
 from fundus_db.database import Database, DatabaseError
-from fundus_db.tables import Job
+from fundus_db.tables import LIVE, Job
 from fundusd.config import Settings
 from fundusd.dicom.read import header_side, patient_of, read_dicom, text
 from fundusd.errors import UnreadableError
@@ -23,14 +24,22 @@ class Intake:
     def __init__(self, settings: Settings, spool: Spool, database: Database) -> None:
         self._settings, self._spool, self._database = settings, spool, database
 
-    def take(self, arrived: Path, digest: str, header: Dataset, sender: str) -> Job:
+    def take(
+        self, arrived: Path, digest: str, header: Dataset, sender: str, priority: int = LIVE
+    ) -> Job:
         """When this returns, file and job are both on disk."""
+        if self._database.shared and self._database.failing:
+            # Fails before the file is kept, or each retry of an outage would leave one behind.
+            with self._database.write() as tx:
+                tx.exclude(digest)
         file = self._spool.keep(arrived, sender)
         try:
-            return self._record(file, digest, header, sender)
+            return self._record(file, digest, header, sender, priority=priority)
         except DatabaseError:
-            # The sender is told to try again, and still has its copy.
-            self._spool.delete([file])
+            # The sender is told to try again, and still has its copy. In a shared spool, another
+            # node may have adopted this one and answered that retry with it.
+            if not self._database.shared:
+                self._spool.delete([file])
             raise
 
     def adopt_orphans(self) -> None:
@@ -43,7 +52,8 @@ class Intake:
                     # A prune was cut short between the row and the file.
                     self._spool.delete([file])
                 elif file not in known and (path := self._spool.root / file).is_file():
-                    self._adopt(path)
+                    with suppress(FileNotFoundError):  # Another node found it to be a retry.
+                        self._adopt(path)
 
     def _adopt(self, path: Path) -> None:
         with path.open("rb") as stream:
@@ -62,9 +72,11 @@ class Intake:
         header: Dataset,
         sender: str,
         adopted_from: float | None = None,
+        priority: int = LIVE,
     ) -> Job:
         def brief(keyword: str) -> str:
-            return text(header, keyword)[:_LONGEST_TEXT]
+            # PostgreSQL cannot store a null character.
+            return text(header, keyword)[:_LONGEST_TEXT].replace("\0", "\ufffd")
 
         new = Job(
             file=file,
@@ -72,6 +84,7 @@ class Intake:
             size=(self._spool.root / file).stat().st_size,
             received_at=adopted_from,
             sender=sender,
+            priority=priority,
             sop_instance_uid=brief("SOPInstanceUID"),
             study_instance_uid=brief("StudyInstanceUID"),
             patient_id=brief("PatientID"),
@@ -83,7 +96,7 @@ class Intake:
         job = jobs.add(self._database, new, forwards, self._spool.has, adopted=adopted)
         if job.file != file:
             self._spool.delete([file])
-        step = "received again" if job is not new else "adopted" if adopted else "received"
+        step = "received again" if job.file != file else "adopted" if adopted else "received"
         log.info(step, job=job.id, sender=sender, bytes=job.size)
         return job
 

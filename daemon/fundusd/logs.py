@@ -2,10 +2,14 @@
 
 import sys
 import threading
+from typing import TYPE_CHECKING
 
 import structlog
 
 from fundusd.privacy import describe, silence_libraries
+
+if TYPE_CHECKING:
+    from fundus_db.tables import Delivery
 
 log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
@@ -23,3 +27,14 @@ def configure_logs() -> None:
     )
     sys.excepthook = lambda _, error, __: log.critical("crashed", **describe(error))
     threading.excepthook = lambda hook: log.error("thread crashed", **describe(hook.exc_value))
+
+
+def log_delivery(delivery: "Delivery", state: str, reason: str | None) -> None:
+    say = log.warning if reason else log.info
+    say(
+        state,
+        job=delivery.job_id,
+        destination=delivery.destination,
+        object=delivery.kind,
+        reason=reason,
+    )

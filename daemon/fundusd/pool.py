@@ -2,11 +2,11 @@
 
 import os
 import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from queue import LifoQueue
 from typing import TypeVar
 
 from fundusd.errors import UnreadableError
@@ -15,6 +15,36 @@ from fundusd.processes import CONTEXT, become_worker
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+CRASHED = "reading it crashed, or took longer than {:g} s"
+
+
+class Pool:
+    """Each process is a pool of one, so a death points at exactly one item. None starts unasked."""
+
+    def __init__(self, size: int, seconds: float = SECONDS) -> None:
+        self._size, self._seconds = size, seconds
+        self._idle = LifoQueue[ProcessPoolExecutor | None]()
+        for _ in range(size):
+            self._idle.put(None)
+
+    def run(self, function: Callable[[Item], Answer], item: Item) -> Answer | UnreadableError:
+        """For any thread to call."""
+        process = self._idle.get()
+        try:
+            process = process or ProcessPoolExecutor(1, CONTEXT, become_worker)
+            return process.submit(_in_time, function, item, self._seconds).result()
+        except UnreadableError as error:
+            return error
+        except BrokenProcessPool:
+            process = None
+            return UnreadableError(CRASHED.format(self._seconds))
+        finally:
+            self._idle.put(process)
+
+    def close(self) -> None:
+        with ThreadPoolExecutor(self._size) as closers:
+            processes = filter(None, [self._idle.get() for _ in range(self._size)])
+            closers.map(ProcessPoolExecutor.shutdown, processes)
 
 
 def spread(
@@ -22,41 +52,42 @@ def spread(
     items: Iterable[Item],
     jobs: int | None,
     seconds: float = SECONDS,
+    known: Callable[[Item], Answer | None] = lambda _: None,
 ) -> Iterator[tuple[Item, Answer | UnreadableError]]:
-    """Answers come in the items' order, and only a few items are taken ahead."""
     jobs = jobs or len(os.sched_getaffinity(0))
-    local, pools = threading.local(), list[ProcessPoolExecutor]()
-
-    def run(item: Item) -> Answer | UnreadableError:
-        # Each thread has a pool of one, so a death points at exactly one item.
-        if not hasattr(local, "pool"):
-            local.pool = ProcessPoolExecutor(1, CONTEXT, become_worker)
-            pools.append(local.pool)
-        pool: ProcessPoolExecutor = local.pool
-        try:
-            return pool.submit(_in_time, function, item, seconds).result()
-        except UnreadableError as error:
-            return error
-        except BrokenProcessPool:
-            del local.pool
-            pools.remove(pool)
-            pool.shutdown()
-            return UnreadableError(f"reading it crashed, or took longer than {seconds:g} s")
-
-    threads = ThreadPoolExecutor(jobs)
-    ahead: deque[tuple[Item, Future[Answer | UnreadableError]]] = deque()
+    pool, threads = Pool(jobs, seconds), ThreadPoolExecutor(jobs)
     try:
-        for item in items:
-            ahead.append((item, threads.submit(run, item)))
-            if len(ahead) > 8 * jobs:
-                first, future = ahead.popleft()
-                yield first, future.result()
-        for item, future in ahead:
-            yield item, future.result()
+        yield from in_order(
+            lambda item: threads.submit(pool.run, function, item).result, items, 8 * jobs, known
+        )
     finally:
         threads.shutdown(cancel_futures=True)
-        with ThreadPoolExecutor(jobs) as closers:
-            closers.map(ProcessPoolExecutor.shutdown, pools)
+        pool.close()
+
+
+def in_order(
+    start: Callable[[Item], Callable[[], Answer | UnreadableError]],
+    items: Iterable[Item],
+    ahead: int,
+    known: Callable[[Item], Answer | None],
+) -> Iterator[tuple[Item, Answer | UnreadableError]]:
+    """Answers in the items' order, with only so many started `ahead`, and none that is `known`.
+
+    `start` gives the function that waits for an item's answer.
+    """
+    started: deque[tuple[Item, Callable[[], Answer | UnreadableError]]] = deque()
+
+    def begin(item: Item) -> Callable[[], Answer | UnreadableError]:
+        answer = known(item)
+        return start(item) if answer is None else lambda: answer
+
+    for item in items:
+        started.append((item, begin(item)))
+        if len(started) > ahead:
+            first, wait = started.popleft()
+            yield first, wait()
+    for item, wait in started:
+        yield item, wait()
 
 
 def _in_time(function: Callable[[Item], Answer], item: Item, seconds: float) -> Answer:

@@ -10,17 +10,19 @@ from fundusd.privacy import silence_libraries
 CONTEXT = multiprocessing.get_context("spawn")
 
 
-def become_worker() -> None:
-    """Use one core, leave Ctrl-C to the parent, and never outlive it.
-
-    Call it before importing numpy or OpenCV, which read their settings once.
-    """
+def one_thread() -> None:
+    """Call it before importing numpy or OpenCV, which read their settings once."""
     os.environ.update(
         OPENBLAS_NUM_THREADS="1",
         OMP_NUM_THREADS="1",
         OPENCV_FOR_THREADS_NUM="1",
         OPENCV_LOG_LEVEL="OFF",
     )
+
+
+def become_worker() -> None:
+    """Use one core, leave Ctrl-C to the parent, and never outlive it."""
+    one_thread()
     silence_libraries()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if parent := multiprocessing.parent_process():

@@ -39,7 +39,10 @@ def follow(settings: Settings, spool: Spool, database: Database, ids: list[int])
         while left:
             if crew is None and not spool.is_served():
                 _become_owner(spool)
-                crew = Crew(settings, spool, database)
+                analysis = settings.analysis.model_copy(
+                    update={"workers": settings.analysis.workers or 1}
+                )
+                crew = Crew(settings.model_copy(update={"analysis": analysis}), spool, database)
             down = {s.destination.name for s in crew.senders if s.trouble} if crew else set()
             jobs = list(queries.find(database, Selection(ids=tuple(left[:_WINDOW]))))
             served = {d.name for d in settings.destinations} - down

@@ -1,4 +1,4 @@
-"""The daemon: starts the receiver, workers, senders and status pages, and watches over them."""
+"""The daemon: starts the receiver, workers, senders and pages, and watches over them."""
 
 import os
 import signal
@@ -8,7 +8,7 @@ from contextlib import ExitStack, suppress
 from itertools import chain, repeat
 
 from fundus_db import deliveries, queries
-from fundus_db.database import LEASE_SECONDS, Database, DatabaseError
+from fundus_db.database import LEASE_SECONDS, DatabaseError
 from fundus_db.tables import LIVE, JobState
 from fundusd import __version__, housekeeping
 from fundusd.config import Settings
@@ -17,9 +17,11 @@ from fundusd.intake import Intake
 from fundusd.logs import log
 from fundusd.net.receiver import Receiver
 from fundusd.spool import Spool
+from fundusd.storage import open_database
 from fundusd.systemd import notify
 from fundusd.web.metrics import Metrics
-from fundusd.web.status import Health, StatusServer
+from fundusd.web.server import WebServer
+from fundusd.web.site import Health, Site
 
 _BYTES_FOR_A_RESULT = 256 * 1024
 _HOUSEKEEPING_SECONDS = 3600
@@ -44,8 +46,9 @@ class Service:
         """Start each part, and leave it to `parts` to stop them in reverse."""
         self._settings, self._stop = settings, stop
         self._spool = spool = Spool(settings.storage.directory)
-        parts.enter_context(spool.locked())
-        self._database = database = Database(spool.database)
+        parts.enter_context(spool.locked(shared=bool(settings.storage.database)))
+        parts.enter_context(spool.receiving())
+        self._database = database = open_database(settings.storage, spool)
         parts.callback(database.close)
         self._backlog = 0
         self._ticked = self._worker_seen = time.monotonic()
@@ -58,9 +61,12 @@ class Service:
 
         self._crew = Crew(settings, spool, database, self._metrics.count_verdict)
         parts.callback(self._crew.stop)
-        self._receiver = Receiver(settings, spool, intake, self._has_room, self._on_answer)
+        self._receiver = Receiver(
+            settings, spool, database, intake, self._has_room, self._on_answer
+        )
         parts.callback(self._receiver.stop)
-        parts.callback(StatusServer(settings.web, self.health, self._metrics.registry).stop)
+        site = Site(settings, spool, database, self._crew, self.health)
+        parts.callback(WebServer(site, self._metrics.registry).stop)
         threading.Thread(target=self._keep_house, daemon=True).start()
 
     def run(self) -> None:
@@ -105,7 +111,7 @@ class Service:
         if time.monotonic() - self._ticked < 1:
             return
         self._ticked = time.monotonic()
-        if self._crew.workers.ready:
+        if self._crew.workers.ready or not self._settings.analysis.workers:
             self._worker_seen = self._ticked
         self._receiver.tidy()
         with suppress(DatabaseError):
@@ -130,6 +136,7 @@ class Service:
         for pause in chain([0, 2 * LEASE_SECONDS], repeat(_HOUSEKEEPING_SECONDS)):
             if self._stop.wait(pause):
                 return
+            self._receiver.find_committers()
             try:
                 housekeeping.sweep_results(self._database, self._spool)
                 if keep_days and (

@@ -6,7 +6,7 @@ import secrets
 import shutil
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -21,33 +21,44 @@ class Spool:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.database = root / "fundusd.sqlite3"
-        self.incoming, self.photographs, self.results = (
-            root / name for name in ("incoming", "photographs", "results")
-        )
+        self.photographs, self.results = root / "photographs", root / "results"
+        self.incoming = root / "incoming" / secrets.token_hex(8)
+        """This daemon's own, for files that have not yet arrived whole."""
         self._synced: set[Path] = set()
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Make the folder, and keep a second daemon out of it."""
+    def locked(self, *, shared: bool = False) -> Iterator[None]:
+        """Make the folder, and keep a second daemon out of it unless both are to share it."""
         self.root.mkdir(0o700, parents=True, exist_ok=True)
         sync(self.root.parent)
-        with (self.root / "lock").open("a") as lock:
+        mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
+        with (self.root / "lock").open("a+") as lock:
             # `is_served` holds the lock for an instant, so one miss proves nothing.
-            if not _lock(lock, fcntl.LOCK_EX):
+            if not _lock(lock, mode):
                 time.sleep(0.2)
-            if not _lock(lock, fcntl.LOCK_EX):
+            if not _lock(lock, mode):
                 raise UsageError(f"Another fundusd is serving {self.root}.")
-            # What never arrived whole was never acknowledged.
-            shutil.rmtree(self.incoming, ignore_errors=True)
-            for folder in (self.incoming, self.photographs, self.results):
+            for folder in (self.incoming.parent, self.photographs, self.results):
                 self._make(folder)
+            yield
+
+    @contextmanager
+    def receiving(self) -> Iterator[None]:
+        """Make `incoming`, and clear those of dead daemons: none of that was acknowledged."""
+        with ExitStack() as held:
+            with (self.root / "starting").open("a") as turn:
+                fcntl.flock(turn, fcntl.LOCK_EX)
+                for folder in self.incoming.parent.iterdir():
+                    if not _is_locked(folder / "lock"):
+                        shutil.rmtree(folder, ignore_errors=True)
+                self.incoming.mkdir(0o700)
+                held.callback(shutil.rmtree, self.incoming, ignore_errors=True)
+                _lock(held.enter_context((self.incoming / "lock").open("a")), fcntl.LOCK_EX)
             yield
 
     def is_served(self) -> bool:
         """Whether a daemon runs on this folder."""
-        with suppress(FileNotFoundError), (self.root / "lock").open() as lock:
-            return not _lock(lock, fcntl.LOCK_SH)
-        return False
+        return _is_locked(self.root / "lock")
 
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
@@ -117,6 +128,12 @@ def sync(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _is_locked(path: Path) -> bool:
+    with suppress(FileNotFoundError), path.open("r+") as lock:
+        return not _lock(lock, fcntl.LOCK_EX)
+    return False
 
 
 def _lock(file: IO[str], mode: int) -> bool:

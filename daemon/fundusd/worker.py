@@ -8,23 +8,26 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from fundus_db import jobs, queries
-from fundus_db.database import Database, DatabaseError
+from fundus_db.database import DatabaseError
 from fundus_db.jobs import Outcome
-from fundus_db.tables import LIVE, Job, JobState
+from fundus_db.tables import LIVE, Concern, Job, JobState
 from fundus_detector import Detector, ModelError
 from fundus_detector.detector import load_detector
 from fundusd.bell import Bell
 from fundusd.config import Settings
 from fundusd.dicom.derived import Origin, encode
 from fundusd.dicom.objects import build_objects
-from fundusd.errors import NotAPhotographError, UnreadableError
+from fundusd.errors import NotAPhotographError, UnreadableError, UsageError
 from fundusd.lineage import fingerprint, trace
 from fundusd.logs import configure_logs, log
 from fundusd.photograph import read_photograph
 from fundusd.pipeline import READ_WIDTH, analyse
 from fundusd.privacy import describe
+from fundusd.protocol import view_of
+from fundusd.result import Result
 from fundusd.routing import destinations_for, route_objects
 from fundusd.spool import Spool
+from fundusd.storage import open_database
 from fundusd.workers import Progress
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EROFS
@@ -34,7 +37,7 @@ class Worker:
     def __init__(self, settings: Settings, parent: Connection) -> None:
         self._settings, self._parent = settings, parent
         self._spool = Spool(settings.storage.directory)
-        self._database = Database(self._spool.database)
+        self._database = open_database(settings.storage, self._spool)
         load_detector(settings.analysis.method, settings.analysis.model)
 
     def work_once(self) -> bool:
@@ -159,6 +162,8 @@ class Worker:
             result.stored(),
             objects,
             parcels if job.send else (),
+            view_of(result),
+            _concern(result),
         )
 
     def _detector(self, job: Job) -> Detector:
@@ -169,14 +174,21 @@ class Worker:
         return load_detector(method, usual.model if method == usual.method else None)
 
 
+def _concern(result: Result) -> Concern | None:
+    if result.landmarks.status == "ungradable":
+        return Concern.RETAKE
+    return Concern.DISPUTED if result.side_disputed else None
+
+
 def work(settings: Settings, parent: Connection, bell: Bell) -> None:
     configure_logs()
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:
         worker = Worker(settings, parent)
-    except (ModelError, DatabaseError) as error:
+    except (ModelError, DatabaseError, UsageError) as error:
         parent.send(Progress(cannot_start=str(error)))
+        stop.wait(1)
         return
     while not stop.is_set():
         try:

@@ -1,57 +1,99 @@
 """Opening the database, and its transactions."""
 
-import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, create_engine, event, exc, inspect, select, text
+from sqlalchemy import (
+    Connection,
+    CursorResult,
+    Executable,
+    exc,
+    func,
+    insert,
+    inspect,
+    select,
+    text,
+)
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
-from fundus_db.tables import Event, Installation, Job
+from fundus_db.engines import NOW, postgresql_engine, sqlite_engine
+from fundus_db.tables import Delivery, Event, Installation, Job
 
 REVISION = "0001"
 LEASE_SECONDS = 10.0
-_NOW = text("SELECT (julianday('now') - 2440587.5) * 86400")
+_WHAT_TIME = select(NOW)
+_NOTE = insert(Event).values(at=NOW).inline()
 
 
 class DatabaseError(Exception):
-    """The database is locked, full, damaged or from a newer release."""
+    """The database is locked, full, damaged, out of reach or from a newer release."""
 
 
-class Transaction(Session):
+class Transaction:
+    """`run` is quick, for the steps that every photograph takes. `rows` gives whole objects."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+
+    def run(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]:
+        return self.connection.execute(statement, values)
+
+    @cached_property
+    def rows(self) -> Session:
+        return Session(self.connection, expire_on_commit=False)
+
     @cached_property
     def now(self) -> float:
-        """By the database's clock, so that all who share it agree on when a lease ends."""
-        return float(self.execute(_NOW).scalar_one())
+        return float(self.run(_WHAT_TIME).scalar_one())
 
-    def note(self, job: Job, what: str) -> None:
-        self.add(Event(job_id=job.id, at=self.now, text=what))
+    def note(self, job_id: int, what: str) -> None:
+        self.run(_NOTE, job_id=job_id, text=what)
+
+    def exclude(self, name: str) -> None:
+        """Wait for any other transaction that named the same. In SQLite, writers always do."""
+        if self.connection.dialect.name == "postgresql":
+            self.run(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+
+    def locked_job(self, job_id: int) -> Job:
+        """With its deliveries, none of which a sender can change until this ends."""
+        job = self.rows.get_one(Job, job_id, with_for_update={"key_share": True})
+        own = select(Delivery).where(Delivery.job_id == job_id).order_by(Delivery.id)
+        set_committed_value(job, "deliveries", self.rows.scalars(own.with_for_update()).all())
+        return job
+
+    def end(self) -> None:
+        if "rows" in vars(self):
+            self.rows.flush()
+            self.rows.close()
+        self.connection.commit()
 
 
 class Database:
     """Rows that come out of it are snapshots: changing one changes nothing stored."""
 
-    def __init__(self, path: Path, patience: float = 10) -> None:
-        """Open the file, making or upgrading it as needed. A lock is awaited `patience` seconds."""
-        self.path, self._patience = path, patience
-        self._engine = create_engine(
-            URL.create("sqlite", database=str(path)),
-            connect_args={"timeout": patience, "isolation_level": None},
-            hide_parameters=True,
-            max_overflow=-1,
-        )
-        event.listen(self._engine, "connect", _configure)
+    def __init__(self, where: Path | str, patience: float = 10) -> None:
+        """Open a SQLite file or a PostgreSQL URL, making or upgrading its tables as needed.
+
+        A lock is awaited `patience` seconds.
+        """
+        self.shared, self._patience = isinstance(where, str), patience
+        if isinstance(where, str):
+            self._engine = postgresql_engine(where, patience)
+            self.name = f'PostgreSQL database "{self._engine.url.database}"'
+        else:
+            self._engine, self.name = sqlite_engine(where, patience), str(where)
         # SQLite makes waiting writers poll, which starves some. Threads take turns here instead.
-        self._turn = threading.Lock()
+        self._turn = threading.Semaphore(8 if self.shared else 1)
         self._failed_at: float | None = None
         self._migrate()
         with self.read() as tx:
-            self.installation = tx.scalars(select(Installation.name)).one()
+            self.installation: str = tx.run(select(Installation.name)).scalar_one()
 
     @property
     def failing(self) -> bool:
@@ -67,7 +109,7 @@ class Database:
     def write(self) -> Iterator[Transaction]:
         """On disk by the time that the block ends."""
         if not self._turn.acquire(timeout=self._patience):
-            raise DatabaseError(f"{self.path}: database is locked")
+            raise DatabaseError(f"{self.name}: database is locked")
         try:
             with self._transaction("BEGIN IMMEDIATE") as tx:
                 yield tx
@@ -78,51 +120,56 @@ class Database:
         finally:
             self._turn.release()
 
-    def back_up(self, target: Path) -> None:
-        """Write a consistent copy while others go on working."""
-        with self._errors(), closing(sqlite3.connect(self.path)) as source:
-            source.execute("VACUUM INTO ?", [str(target)])
-
     def close(self) -> None:
         self._engine.dispose()
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with self._errors(), Transaction(self._engine, expire_on_commit=False) as tx:
-            tx.connection().exec_driver_sql(begin)
-            yield tx
-            tx.commit()
+        with self._connection() as connection:
+            connection.begin()
+            if not self.shared:
+                connection.exec_driver_sql(begin)
+            yield (tx := Transaction(connection))
+            tx.end()
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _connection(self) -> Iterator[Connection]:
         try:
-            yield
+            with self._engine.connect() as connection:
+                yield connection
         except exc.IntegrityError:
             raise
-        except (exc.DatabaseError, sqlite3.DatabaseError) as error:
-            raise DatabaseError(f"{self.path}: {getattr(error, 'orig', error)}") from error
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            # PostgreSQL's later lines may quote a row.
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            raise DatabaseError(f"{self.name}: {cause}") from error
 
     def _migrate(self) -> None:
         with self.read() as tx:
-            made = inspect(tx.connection()).has_table("alembic_version")
-            found = tx.scalar(text("SELECT version_num FROM alembic_version")) if made else None
+            made = inspect(tx.connection).has_table("alembic_version")
+            found = (
+                tx.run(text("SELECT version_num FROM alembic_version")).scalar() if made else None
+            )
         if found and found > REVISION:
             raise DatabaseError(
-                f"{self.path} has format {found}, from a newer fundusd; this one reads up to "
+                f"{self.name} has format {found}, from a newer fundusd; this one reads up to "
                 f"{REVISION}. It was left untouched. Install the newer release again."
             )
-        with self._errors(), self._engine.connect() as connection:
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        if not self.shared:
+            with self._connection() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
         if found != REVISION:
             from alembic import command, config
 
             with self.write() as tx:
-                settings = config.Config(attributes={"connection": tx.connection()})
+                take_time(tx)
+                tx.exclude("migration")
+                settings = config.Config(attributes={"connection": tx.connection})
                 settings.set_main_option("script_location", "fundus_db:migrations")
                 command.upgrade(settings, "head")
 
 
-def _configure(connection: sqlite3.Connection, _: Any) -> None:
-    connection.execute("PRAGMA synchronous=FULL")
-    connection.execute("PRAGMA foreign_keys=ON")
-    connection.execute("PRAGMA secure_delete=FAST")
+def take_time(tx: Transaction) -> None:
+    """For long work, which must not be taken for a frozen node."""
+    if tx.connection.dialect.name == "postgresql":
+        tx.run(text("SET LOCAL idle_in_transaction_session_timeout = 0"))

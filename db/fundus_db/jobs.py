@@ -5,13 +5,15 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import aliased
 
 from fundus_db import deliveries
 from fundus_db.database import LEASE_SECONDS, Database, Transaction
 from fundus_db.deliveries import Parcel
-from fundus_db.tables import Job, JobState, Result
+from fundus_db.engines import NOW
+from fundus_db.studies import name_key
+from fundus_db.tables import Concern, Job, JobState, Result
 
 CRASH_LIMIT = 3
 
@@ -26,19 +28,53 @@ _WAITS_ITS_TURN = (
     .exists()
 )
 _NEXT = (
-    select(Job)
+    select(Job.id)
     .where(Job.state == JobState.QUEUED, ~_WAITS_ITS_TURN)
     .order_by(Job.priority, Job.id)
     .limit(1)
-    .with_for_update(skip_locked=True)
+    .with_for_update(skip_locked=True, key_share=True)
+    .correlate(None)
+)
+_CLAIM = (
+    update(Job)
+    .where(Job.id == _NEXT.scalar_subquery())
+    .values(state=JobState.RUNNING, lease_until=NOW + LEASE_SECONDS)
+    .returning(*Job.__table__.c)
 )
 # A lease that ends further off than any is given for dates from before the clock was set back.
 _LAPSED = (
-    select(Job)
-    .where(Job.state == JobState.RUNNING)
-    .where(~Job.lease_until.between(bindparam("now"), bindparam("now") + 2 * LEASE_SECONDS))
-    .with_for_update(skip_locked=True)
+    select(Job.id)
+    .where(Job.state == JobState.RUNNING, ~Job.lease_until.between(NOW, NOW + 2 * LEASE_SECONDS))
+    .with_for_update(skip_locked=True, key_share=True)
 )
+_SAME_UID = select(Job.id).where(Job.sop_instance_uid == bindparam("uid"))
+_LAST = _SAME_UID.add_columns(Job.digest, Job.pruned).order_by(Job.id.desc()).limit(1)
+_ADD = (
+    insert(Job).values(received_at=func.coalesce(bindparam("at"), NOW)).returning(*Job.__table__.c)
+)
+_FINISH = (
+    update(Job)
+    .where(Job.id == bindparam("job"), Job.token == bindparam("claim"))
+    .values(token=None, lease_until=None)
+    .returning(Job.id, Job.replay, Job.priority, Job.received_at, Job.corrected_by)
+)
+_FINISH_WITH_RESULT = _FINISH.values(
+    replay=Job.replay + 1,
+    unrouted=case((Job.send, bindparam("nowhere")), else_=Job.unrouted),
+    # A replay that says the same does not call back the person who has seen to it.
+    concern=case(
+        (Job.corrected_by.is_not(None), Job.concern),
+        (
+            (Job.verdict == bindparam("status"))
+            & Job.view.is_not_distinct_from(bindparam("shown")),
+            Job.concern,
+        ),
+        else_=bindparam("worry"),
+    ),
+    verdict=bindparam("status"),
+    view=bindparam("shown"),
+)
+_RECORD = insert(Result).values(made_at=NOW).inline()
 
 
 @dataclass(frozen=True)
@@ -61,6 +97,8 @@ class Outcome:
     analysis: dict[str, Any] | None = None
     objects: dict[str, Any] | None = None
     parcels: Sequence[Parcel] = ()
+    view: str | None = None
+    concern: Concern | None = None
 
 
 def add(
@@ -72,28 +110,28 @@ def add(
     adopted: bool = False,
 ) -> Job:
     """Record a file. If it is a retry, the job returned is the earlier one, with its own file."""
+    given = {key: value for key, value in vars(job).items() if key in Job.__table__.c}
+    given |= {"at": given.pop("received_at", None), "name_key": name_key(job.patient_name or "")}
     with database.write() as tx:
-        same_uid = select(Job).where(Job.sop_instance_uid == job.sop_instance_uid)
-        if adopted:
-            # Later files may have come since this one, so any job with its bytes will do.
-            same_uid = same_uid.where(Job.digest == job.digest)
-        last = tx.scalar(same_uid.order_by(Job.id.desc()).limit(1))
-        if last and last.digest == job.digest and not last.pruned:
-            if not is_stored(last.file):
-                _replace_file(tx, last, job.file)
-            return last
-        job.received_at = job.received_at or tx.now
-        tx.add(job)
-        tx.flush()
+        tx.exclude(job.sop_instance_uid)
+        # Later files may have come since an adopted one, so any job with its bytes will do.
+        query = _LAST.where(Job.digest == job.digest) if adopted else _LAST
+        last = tx.run(query, uid=job.sop_instance_uid).first()
+        if last and last.digest == job.digest and not (same := tx.locked_job(last.id)).pruned:
+            if not is_stored(same.file):
+                _replace_file(tx, same, job.file)
+            return same
+        new = Job(**tx.run(_ADD, **given).mappings().one())
         tx.note(
-            job, f"{'adopted from the spool, sent by' if adopted else 'received from'} {job.sender}"
+            new.id,
+            f"{'adopted from the spool, sent by' if adopted else 'received from'} {job.sender}",
         )
-        deliveries.attach(tx, job, forwards)
-        return job
+        deliveries.attach(tx, new, forwards)
+        return new
 
 
 def _replace_file(tx: Transaction, job: Job, file: str) -> None:
-    tx.note(job, "received again, in place of its missing file")
+    tx.note(job.id, "received again, in place of its missing file")
     for delivery in job.deliveries:
         if delivery.file == job.file:
             delivery.file = file
@@ -105,31 +143,30 @@ def _replace_file(tx: Transaction, job: Job, file: str) -> None:
 def claim(database: Database) -> Job | None:
     """Lease the most urgent job. Only its `token` can finish it, until another claims it."""
     with database.write() as tx:
-        for lapsed in tx.scalars(_LAPSED, {"now": tx.now}).all():
+        for lapsed in tx.run(_LAPSED).scalars().all():
             tx.note(lapsed, "its lease ran out")
-            requeue(lapsed)
-        job = tx.scalar(_NEXT)
-        if job:
-            job.state, job.token = JobState.RUNNING, secrets.token_hex(8)
-            job.lease_until = tx.now + LEASE_SECONDS
-        return job
+            requeue(tx.rows.get_one(Job, lapsed))
+            tx.rows.flush()
+        row = tx.run(_CLAIM, token=secrets.token_hex(8)).mappings().first()
+        return Job(**row) if row else None
 
 
 def renew(database: Database, tokens: Collection[str]) -> None:
     with database.write() as tx:
         held = update(Job).where(Job.state == JobState.RUNNING, Job.token.in_(tokens))
-        tx.execute(held.values(lease_until=tx.now + LEASE_SECONDS))
+        tx.run(held.values(lease_until=NOW + LEASE_SECONDS))
 
 
 def release(database: Database, job_id: int, token: str, crash: str | None = None) -> Job | None:
     """Give a claim back, at the cost of an attempt if it ended in a `crash`. None if not held."""
     with database.write() as tx:
-        job = _held(tx, job_id, token)
-        if job:
-            requeue(job)
-        if job and crash:
+        job = tx.locked_job(job_id)
+        if job.token != token:
+            return None
+        requeue(job)
+        if crash:
             job.crashes += 1
-            tx.note(job, crash)
+            tx.note(job.id, crash)
             if job.crashes >= CRASH_LIMIT:
                 job.state, job.reason = JobState.FAILED, f"{crash}, {job.crashes} times"
         return job
@@ -137,24 +174,26 @@ def release(database: Database, job_id: int, token: str, crash: str | None = Non
 
 def finish(database: Database, job_id: int, token: str, outcome: Outcome) -> bool:
     """Record an outcome, whole or not at all. False if the claim has passed to another."""
+    change, lineage = _FINISH, outcome.lineage
+    values: dict[str, Any] = {"state": outcome.state, "reason": outcome.reason}
+    if lineage:
+        values |= {key: value for key, value in vars(lineage).items() if key != "corrects"}
+    if outcome.analysis:
+        change = _FINISH_WITH_RESULT
+        values |= {"status": outcome.verdict, "shown": outcome.view, "worry": outcome.concern}
+        values["nowhere"] = bool(outcome.objects and not outcome.parcels)
     with database.write() as tx:
-        job = _held(tx, job_id, token)
+        job = tx.run(change, job=job_id, claim=token, **values).first()
         if job is None:
             # A commit that seemed to fail may have gone through.
             recorded = select(Result.id).where(Result.job_id == job_id, Result.token == token)
-            return tx.scalar(recorded) is not None
-        job.state, job.reason = outcome.state, outcome.reason
-        job.token = job.lease_until = None
-        tx.note(job, f"{job.state}: {job.reason}" if job.reason else job.state)
-        if lineage := outcome.lineage:
-            _record_lineage(tx, job, lineage)
+            return tx.run(recorded).first() is not None
+        tx.note(job_id, f"{outcome.state}: {outcome.reason}" if outcome.reason else outcome.state)
+        if lineage and lineage.corrects is not None:
+            _correct(tx, job_id, lineage.corrects)
         if outcome.analysis:
-            made = {"analysis": outcome.analysis, "objects": outcome.objects, "made_at": tx.now}
-            tx.add(Result(job_id=job.id, token=token, replay=job.replay, **made))
-            job.replay += 1
-            job.verdict = outcome.verdict
-            if job.send and outcome.objects:
-                job.unrouted = not outcome.parcels
+            made = {"analysis": outcome.analysis, "objects": outcome.objects}
+            tx.run(_RECORD, job_id=job_id, token=token, replay=job.replay - 1, **made)
             deliveries.attach(tx, job, outcome.parcels)
         return True
 
@@ -164,21 +203,14 @@ def requeue(job: Job) -> None:
     job.token = job.lease_until = None
 
 
-def _held(tx: Transaction, job_id: int, token: str) -> Job | None:
-    return tx.scalar(select(Job).where(Job.id == job_id, Job.token == token).with_for_update())
-
-
-def _record_lineage(tx: Transaction, job: Job, lineage: Lineage) -> None:
-    job.fingerprint, job.revision = lineage.fingerprint, lineage.revision
-    job.copy_of, job.reuses_uid = lineage.copy_of, lineage.reuses_uid
-    if lineage.corrects is not None:
-        tx.note(job, f"corrects job {lineage.corrects}")
-        same_uid = select(Job).where(Job.sop_instance_uid == job.sop_instance_uid)
-        for old in tx.scalars(same_uid.with_for_update()).all():
-            if lineage.corrects in (old.id, old.copy_of):
-                old.corrected_by = job.id
-                tx.note(old, f"corrected by job {job.id}")
-                for delivery in old.deliveries:
-                    deliveries.recall(delivery, job.id)
-                    # A pruned job shows again, so that its objects can be found and withdrawn.
-                    old.pruned &= not delivery.withdraw
+def _correct(tx: Transaction, correction: int, wrong: int) -> None:
+    tx.note(correction, f"corrects job {wrong}")
+    uid = tx.run(select(Job.sop_instance_uid).where(Job.id == correction)).scalar_one()
+    with_copies = _SAME_UID.where((Job.id == wrong) | (Job.copy_of == wrong))
+    for old in map(tx.locked_job, tx.run(with_copies, uid=uid).scalars().all()):
+        old.corrected_by, old.concern = correction, None if old.copy_of else Concern.CORRECTED
+        tx.note(old.id, f"corrected by job {correction}")
+        for delivery in old.deliveries:
+            deliveries.recall(delivery, correction)
+            # A pruned job shows again, so that its objects can be found and withdrawn.
+            old.pruned &= not delivery.withdraw

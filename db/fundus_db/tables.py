@@ -21,16 +21,29 @@ class JobState(StrEnum):
 class DeliveryState(StrEnum):
     PENDING = "pending"
     SENT = "sent"
+    COMMITTED = "committed"
     REFUSED = "refused"
     CANCELLED = "cancelled"
     HELD = "held"
+
+
+ACCEPTED = DeliveryState.SENT, DeliveryState.COMMITTED
+
+
+class Concern(StrEnum):
+    """Why a person should look at a photograph, though nothing is stuck."""
+
+    RETAKE = "retake"
+    DISPUTED = "disputed"
+    CORRECTED = "corrected"
 
 
 class Table(DeclarativeBase):
     type_annotation_map: ClassVar = {
         int: BigInteger().with_variant(Integer, "sqlite"),
         float: Double,
-        str: Text,
+        # Ranges of file names and of patients' names rely on the order of bytes.
+        str: Text().with_variant(Text(collation="C"), "postgresql"),
         dict[str, Any]: JSON,
     }
 
@@ -56,6 +69,9 @@ class Job(Table):
         Index("jobs_by_sender", "sender", "pruned", "received_at", "id"),
         Index("jobs_by_sender_state", "sender", "state", "pruned", "received_at", "id"),
         Index("jobs_by_verdict", "verdict", "pruned", "received_at", "id"),
+        Index("jobs_by_concern", "concern", "pruned", "received_at", "id"),
+        Index("jobs_by_patient", "patient_id"),
+        Index("jobs_by_name", "name_key"),
         Index("jobs_unrouted", "unrouted", "pruned", "received_at", "id"),
     )
 
@@ -69,6 +85,8 @@ class Job(Table):
     study_instance_uid: Mapped[str]
     patient_id: Mapped[str] = mapped_column(default="")
     patient_name: Mapped[str] = mapped_column(default="")
+    name_key: Mapped[str] = mapped_column(default="")
+    """The name as it is searched for."""
     identity: Mapped[str]
     """A digest of patient, study and side."""
 
@@ -76,6 +94,10 @@ class Job(Table):
     reason: Mapped[str | None]
     verdict: Mapped[str | None]
     """The latest result's status."""
+    view: Mapped[str | None]
+    """The eye and field that the latest result shows, such as `R macula`."""
+    concern: Mapped[str | None]
+    """Cleared once a person has seen to it."""
     unrouted: Mapped[bool] = mapped_column(default=False)
     pruned: Mapped[bool] = mapped_column(default=False)
 
@@ -131,6 +153,7 @@ class Delivery(Table):
         Index("deliveries_to_claim", "state", "destination", "priority", "due_at"),
         Index("deliveries_by_state", "state", "received_at", "job_id"),
         Index("deliveries_to_withdraw", "withdraw", "received_at", "job_id"),
+        Index("deliveries_by_commitment", "commitment"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -146,12 +169,15 @@ class Delivery(Table):
     reason: Mapped[str | None]
     priority: Mapped[int] = mapped_column(default=LIVE)
     due_at: Mapped[float] = mapped_column(default=0)
-    """When it may next be claimed: the end of its back-off, or of its sender's lease."""
+    """When it may next be claimed: the end of its back-off, of its sender's lease, or of the
+    wait for its commitment."""
     token: Mapped[str | None]
     attempts: Mapped[int] = mapped_column(default=0)
     offered: Mapped[bool] = mapped_column(default=False)
     """Whether the destination may have it. One can store an object and never say so."""
     withdraw: Mapped[bool] = mapped_column(default=False)
+    commitment: Mapped[str | None]
+    """The transaction under which the destination is still to commit to keeping it."""
 
     job: Mapped[Job] = relationship(back_populates="deliveries")
 
@@ -166,3 +192,19 @@ class Event(Table):
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"))
     at: Mapped[float]
     text: Mapped[str]
+
+
+class User(Table):
+    __tablename__ = "users"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    password_hash: Mapped[str]
+
+
+class Login(Table):
+    __tablename__ = "logins"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    """Of the browser's secret, which is itself never stored."""
+    user_name: Mapped[str] = mapped_column(ForeignKey("users.name"))
+    until: Mapped[float]

@@ -22,7 +22,9 @@ def data_set_digest(content):
 def breaches(daemon, pacs, acknowledged):
     """`acknowledged` holds the shots, in order, for each UID."""
     with daemon.database.read() as tx:
-        jobs = tx.scalars(select(Job).order_by(Job.id).options(selectinload(Job.deliveries))).all()
+        jobs = tx.rows.scalars(
+            select(Job).order_by(Job.id).options(selectinload(Job.deliveries))
+        ).all()
     filed, reports, by_uid = {}, defaultdict(set), defaultdict(list)
     for content in pacs.received:
         dataset = dcmread(io.BytesIO(content))

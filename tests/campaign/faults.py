@@ -38,7 +38,7 @@ def kill_daemon_at_any_moment(site):
 
 
 def kill_daemon_mid_receive(site):
-    _wait_for(site, lambda: any(site.daemon.spool.incoming.iterdir()))
+    _wait_for(site, lambda: any(site.daemon.arriving()))
     _restart(site)
 
 

@@ -21,23 +21,26 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 def test_the_migrations_make_the_tables_that_the_code_expects(database):
     with database.read() as tx:
-        assert compare_metadata(MigrationContext.configure(tx.connection()), Table.metadata) == []
-        assert tx.scalar(text("SELECT version_num FROM alembic_version")) == REVISION
-        assert (tx.scalar(text("PRAGMA journal_mode")), tx.scalar(text("PRAGMA synchronous"))) == (
-            "wal",
-            2,
-        )
+        assert compare_metadata(MigrationContext.configure(tx.connection), Table.metadata) == []
+        assert tx.run(text("SELECT version_num FROM alembic_version")).scalar() == REVISION
     assert (FIXTURES / f"state-{REVISION}.tar.xz").exists(), "see CONTRIBUTING.md"
 
 
-def test_a_database_from_a_newer_release_is_refused_untouched(database):
-    database.close()
-    with closing(sqlite3.connect(database.path)) as newer, newer:
+def test_a_commit_waits_for_the_disk_whatever_the_server_prefers(database):
+    wanted = {"PRAGMA journal_mode": "wal", "PRAGMA synchronous": 2}
+    wanted = {"SHOW synchronous_commit": "on"} if database.shared else wanted
+    with database.read() as tx:
+        assert {question: tx.run(text(question)).scalar() for question in wanted} == wanted
+
+
+def test_a_database_from_a_newer_release_is_refused_untouched(tmp_path):
+    Database(path := tmp_path / "queue").close()
+    with closing(sqlite3.connect(path)) as newer, newer:
         newer.execute("UPDATE alembic_version SET version_num = '9999'")
-    before = database.path.read_bytes()
+    before = path.read_bytes()
     with pytest.raises(DatabaseError, match="from a newer fundusd"):
-        Database(database.path)
-    assert database.path.read_bytes() == before
+        Database(path)
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize(

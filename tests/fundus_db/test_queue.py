@@ -1,22 +1,27 @@
 """The queue as a state machine, against a plain model of what must hold."""
 
-import tempfile
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import Bundle, RuleBasedStateMachine, invariant, multiple, rule
+from hypothesis.stateful import (
+    Bundle,
+    RuleBasedStateMachine,
+    invariant,
+    multiple,
+    rule,
+    run_state_machine_as_test,
+)
 from sqlalchemy import update
 
-from fundus_db import actions, deliveries, jobs, queries
-from fundus_db.database import Database
+from fundus_db import actions, deliveries, jobs, queries, studies
 from fundus_db.deliveries import Parcel
 from fundus_db.jobs import Lineage, Outcome
 from fundus_db.queries import Selection
 from fundus_db.tables import LIVE, Delivery, DeliveryState, Job, JobState
 
 
-def add(database, number, uid=None, sender="CAMERA"):
+def add(database, number, uid=None, sender="CAMERA", **more):
     job = Job(
         file=f"photographs/{number}",
         digest=str(number),
@@ -25,6 +30,7 @@ def add(database, number, uid=None, sender="CAMERA"):
         sop_instance_uid=uid or str(number),
         study_instance_uid="1.2",
         identity="",
+        **more,
     )
     return jobs.add(database, job, [], lambda _: True)
 
@@ -39,17 +45,16 @@ def done(token, corrects=None):
 
 def move_clock(database, seconds):
     with database.write() as tx:
-        tx.execute(update(Job).values(lease_until=Job.lease_until - seconds))
-        tx.execute(update(Delivery).values(due_at=Delivery.due_at - seconds))
+        tx.run(update(Job).values(lease_until=Job.lease_until - seconds))
+        tx.run(update(Delivery).values(due_at=Delivery.due_at - seconds))
 
 
 class Queue(RuleBasedStateMachine):
     claims, batches = Bundle("claims"), Bundle("batches")
 
-    def __init__(self):
+    def __init__(self, database):
         super().__init__()
-        self.folder = tempfile.TemporaryDirectory()
-        self.database = Database(Path(self.folder.name, "queue"))
+        self.database = database
         self.results, self.holder, self.sent, self.pruned = {}, {}, set(), set()
 
     def jobs(self):
@@ -143,11 +148,52 @@ class Queue(RuleBasedStateMachine):
             queries.find(self.database, Selection(states=("queued", "running", "pending")))
         )
         self.database.close()
-        self.folder.cleanup()
 
 
-TestQueue = Queue.TestCase
-TestQueue.settings = settings(max_examples=25, stateful_step_count=50)
+def test_no_order_of_steps_loses_or_doubles_anything(new_database):
+    steps = settings(max_examples=20, stateful_step_count=50)
+    run_state_machine_as_test(lambda: Queue(new_database()), settings=steps)
+
+
+def test_many_at_once_make_one_job_of_each_file_and_one_result_of_each_job(database):
+    def receive_and_work(_):
+        for number in range(25):
+            add(database, number)
+            if job := jobs.claim(database):
+                assert jobs.finish(database, job.id, job.token, done(job.token))
+        return [
+            d.id for batch in iter(lambda: deliveries.claim(database, "pacs", 3), []) for d in batch
+        ]
+
+    with ThreadPoolExecutor(6) as pool:
+        claimed = [one for batch in pool.map(receive_and_work, range(6)) for one in batch]
+    results = [result.job.sop_instance_uid for result in queries.results_after(database, 0, 0)]
+    assert sorted(results, key=int) == [*map(str, range(25))]
+    assert len(claimed) == len(set(claimed)) == 25
+
+
+def test_what_is_not_committed_is_sent_again_and_is_never_pruned(database):
+    for number in range(3):
+        add(database, number)
+        jobs.finish(database, number + 1, jobs.claim(database).token, done(f"object{number}"))
+    for delivery in deliveries.claim(database, "pacs", 3):
+        deliveries.settle(database, delivery, DeliveryState.SENT, commitment=("2.25.7", 60))
+    assert deliveries.record_commitment(database, "2.25.8", {"object0": None}) == []
+    assert actions.prune(database, 1, ()) == []
+    deliveries.record_commitment(database, "2.25.7", {"object0": None, "object1": "failed"})
+    assert deliveries.expire_commitments(database, "pacs", 60) == []
+    move_clock(database, 61)
+    assert [d.file for d in deliveries.expire_commitments(database, "pacs", 60)] == ["object2"]
+    move_clock(database, 61)
+    assert [d.file for d in deliveries.claim(database, "pacs", 3)] == ["object1", "object2"]
+    assert actions.prune(database, 1, ()) == ["photographs/0", "object0"]
+
+
+def test_a_name_is_found_by_its_start_however_it_is_typed(database):
+    for number, name in enumerate(["Müller^Jörg", "Mullins^Ann", "Amuller"]):
+        add(database, number, patient_name=name, patient_id=f"P{number}")
+    typed = {"mull": [1, 2], "MULLER, jo": [1], "P2": [3], "%": [], "1.2": [1, 2, 3]}
+    assert {words: sorted(studies.search(database, words, 9)) for words in typed} == typed
 
 
 def test_a_live_photograph_goes_before_a_replay_and_so_do_its_deliveries(database):

@@ -1,5 +1,6 @@
 import re
 import tomllib
+from collections import ChainMap
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,7 @@ from fundusd.errors import UsageError
 
 REFERENCE = Path(__file__).parents[2] / "deploy/fundusd.toml"
 PACS = '[[destinations]]\nname = "pacs"\nae_title = "PACS"\nhost = "127.0.0.1"\nport = 104\n'
+WEB = '[[destinations]]\nname = "web"\nurl = "http://pacs.example/dicom-web"\n'
 
 
 def sender(title, address, name=None):
@@ -29,7 +31,7 @@ def load(tmp_path):
 
 def test_by_default_it_listens_on_loopback_and_keeps_everything_beside_the_file(load, tmp_path):
     settings = load("")
-    assert settings.listen.is_loopback and settings.web.host == "127.0.0.1"
+    assert settings.listen.host == settings.web.host == "127.0.0.1"
     assert (settings.storage.directory, settings.storage.keep_days) == (tmp_path / "state", None)
     assert load_settings(None).storage.directory == Path.cwd() / "state"
 
@@ -65,6 +67,15 @@ def test_a_file_saved_on_windows_reads_the_same_or_names_the_cause(load):
         ),
         (PACS + 'match = {StationNam = "X"}', 'the nearest is "StationName"'),
         (PACS + 'send = ["masks"]', "'mask'"),
+        ('[[destinations]]\nname = "a"\nhost = "b"', "it needs ae_title and port"),
+        (PACS + 'url = "https://a.example"', "a url takes no host"),
+        (WEB + 'authorization = "Bearer x"', "must start with https://"),
+        (WEB + "tls = {}", "must start with https://"),
+        (PACS + 'tls = {key = "k"}', "both certificate and key"),
+        ('listen.tls = {certificate = "c", key = "k"}', "listen.tls.trust"),
+        ('analysis.protocol = ["left"]', "'L macula'"),
+        ("analysis.workers = 0", "shares a PostgreSQL"),
+        ('storage.database = "mysql://a"', "postgresql://user"),
     ],
 )
 def test_wrong_or_unsafe_settings_are_refused_with_the_cause(load, text, cause):
@@ -88,11 +99,14 @@ def test_the_reference_settings_hold_every_key_and_show_the_true_defaults(load):
     given, settings = tomllib.loads(text), load(text)
     for name in Settings.model_fields:
         section, keys = getattr(settings, name), given[name]
-        section, keys = (section[0], keys[0]) if isinstance(keys, list) else (section, keys)
+        section, keys = (section[0], ChainMap(*keys)) if isinstance(keys, list) else (section, keys)
         assert set(keys) == set(type(section).model_fields)
     examples = {
-        "storage": {"directory", "keep_days"},
-        "analysis": {"model", "mask_margin"},
+        "storage": {"directory", "keep_days", "database"},
+        "analysis": {"model", "mask_margin", "protocol"},
+        "listen": {"tls"},
+        "web": {"tls"},
+        "sources": True,
         "senders": True,
         "destinations": True,
     }

@@ -17,6 +17,8 @@ from fundusd.cli.main import app
 from fundusd.dicom import concepts
 from fundusd.dicom.scope import ANALYSED_CLASSES
 from fundusd.net import receiver, store
+from fundusd.net.commitment import COMMITMENT
+from fundusd.net.retrieve import FIND, MOVE
 
 ROOT = Path(__file__).parents[2]
 
@@ -65,7 +67,12 @@ def test_the_conformance_statement_names_what_the_code_does_and_nothing_else():
     forms = [
         form for kind in ("enhanced", "comprehensive") for form in forms_by_kind(kind).values()
     ]
-    used = {*ANALYSED_CLASSES, store.VERIFICATION, *(form.sop_class for form in forms)}
+    used = {
+        *ANALYSED_CLASSES,
+        store.VERIFICATION,
+        *(form.sop_class for form in (COMMITMENT, FIND, MOVE)),
+        *(form.sop_class for form in forms),
+    }
     used |= {syntax for form in forms for syntax in form.syntaxes}
     rows = re.findall(r"\| ([^|]+) \| `(1\.2\.840\.10008[\d.]+)`", text)
     assert {number for _, number in rows} == used
@@ -99,9 +106,8 @@ def test_the_conformance_statement_names_what_the_code_does_and_nothing_else():
 def test_the_manual_names_every_command_and_option():
     text = (ROOT / "docs/commands.md").read_text()
     commands = dict(get_command(app).commands)
-    commands |= {
-        f"queue {name}": command for name, command in commands.pop("queue").commands.items()
-    }
+    for group in ("queue", "user"):
+        commands |= {f"{group} {name}": one for name, one in commands.pop(group).commands.items()}
     options = {
         option
         for command in commands.values()

@@ -15,7 +15,7 @@ from tests.rig.pacs import Pacs
 from tests.rig.programs import run, validation_errors
 
 from fundus_detector import Disc, Fovea, Landmarks, Side
-from fundus_detector.landmarks import Fault, circle
+from fundus_detector.landmarks import Arch, Fault, circle
 from fundus_detector.transform import Transform
 from fundusd.dicom import concepts
 from fundusd.dicom.derived import Origin, encode
@@ -33,6 +33,7 @@ FOUND = Landmarks(
     field_width=690,
     disc=Disc(110, 320, 0.99, True, 100, circle((110, 320), 50)),
     fovea=Fovea(350, 390, 0.9, True),
+    arch=Arch(((120, 271), (200, 150), (350, 140)), ((120, 369), (200, 560), (350, 600))),
     side=Side("L", 0.99),
     whole_disc_in_view=True,
 )
@@ -42,6 +43,7 @@ RESULTS = {
     "disc at the edge": replace(
         FOUND, disc=Disc(2, 320, 0.9, True, 100, circle((2, 320), 50)), whole_disc_in_view=False
     ),
+    "half an arch": replace(FOUND, arch=Arch((), FOUND.arch.inferior)),
     "disc estimated": replace(FOUND, disc=Disc.circular((110, 320), 100, 0.9)),
     "disc out of view": replace(FOUND, disc=None, disc_out_of_view=True, reason="no disc"),
     "disc unknown": replace(FOUND, disc=None, side=None, reason="the disc is not clear"),
@@ -288,3 +290,17 @@ def test_any_header_gives_a_report_with_the_same_identifier_bytes(
     assert all(raw(report, keyword) == raw(source, keyword) for keyword in identifiers)
     assert report.StudyInstanceUID == header.StudyInstanceUID
     assert len(report.StudyDate) in (0, 8) and report.PatientSex in ("", "M")
+
+
+def test_each_half_of_the_arch_is_a_named_line_in_the_report_and_is_drawn_on_the_overlay():
+    objects = built()
+    groups = reading.groups(objects["report"])
+    layers = {one.GraphicLayer: one for one in objects["overlay"].GraphicAnnotationSequence}
+    for (name, half), drawn in zip(
+        vars(FOUND.arch).items(), points_in(layers["ARCH"]), strict=True
+    ):
+        group = groups[f"{name} arch"]
+        assert group.roi.value - 0.5 == pytest.approx(np.array(half))
+        assert group.finding_sites[0].topographical_modifier.meaning.lower() == name
+        assert drawn - 0.5 == pytest.approx(np.array(half))
+    assert "superior arch" not in reading.groups(built(RESULTS["half an arch"])["report"])

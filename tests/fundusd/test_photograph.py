@@ -3,11 +3,14 @@
 import io
 from contextlib import suppress
 
+import cv2
+import imagecodecs
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
+from pydicom import uid
 from tests.rig import camera
 from tests.rig.inputs import by_pillow
 
@@ -109,3 +112,28 @@ def test_a_fingerprint_survives_re_encoding_and_tells_a_retake(file):
     assert not same_picture(first, mark(camera.native(np.roll(camera.retina(), 4, axis=1))))
     dark = camera.retina() // 20
     assert not same_picture(mark(camera.native(dark)), mark(camera.native(dark[:, ::-1])))
+
+
+@pytest.mark.parametrize("size", [(1601, 1603), (1604, 1602)])
+@pytest.mark.parametrize(
+    "options", [{}, {"reversible": False, "level": 50}, {"resolutions": 1}, {"mct": False}]
+)
+def test_jpeg_2000_read_at_a_quarter_of_its_size_is_the_same_picture_in_the_same_place(
+    tmp_path, size, options
+):
+    rgb = cv2.resize(camera.retina(), size)
+    stream = imagecodecs.jpeg2k_encode(rgb, codecformat="j2k", **options)
+    layout = {"Columns": size[0], "Rows": size[1], "PhotometricInterpretation": "RGB"}
+
+    def read(dataset):
+        return read_photograph(camera.save(dataset, tmp_path / "file"), 400)
+
+    quick, plain = read(camera.compressed(stream, uid.JPEG2000, **layout)), read(camera.native(rgb))
+    assert (quick.to_source, quick.width, quick.height) == (plain.to_source, *size)
+    assert np.abs(quick.pixels - plain.pixels.astype(int)).mean() < 1
+    shift, _ = cv2.phaseCorrelate(
+        *(one.pixels[:400, :400, 1].astype(float) for one in (quick, plain))
+    )
+    assert shift == pytest.approx((0, 0), abs=0.15)
+    with pytest.raises(UnreadableError, match="cut off or damaged"):
+        read(camera.compressed(stream[: len(stream) // 4 * 2], uid.JPEG2000, **layout))

@@ -98,9 +98,11 @@ def association(port, forms=(), ae_title="CAMERA", timeout=60):
         link.release()
 
 
-def store(port, *paths, ae_title="CAMERA"):
+def store(port, *paths, ae_title="CAMERA", timeout=60):
     """Send files byte for byte. Each gets its status, or None if there was no answer."""
-    with association(port, [Form.of(path, "original") for path in paths], ae_title) as link:
+    with association(
+        port, [Form.of(path, "original") for path in paths], ae_title, timeout
+    ) as link:
         return [_store(link, path) for path in paths]
 
 

@@ -54,6 +54,7 @@ class Daemon:
         self.config.write_text(
             "".join(f"{name} = {toml(part)}\n" for name, part in settings.items())
         )
+        self._url = settings["storage"].get("database")
         self.spool = Spool(self.folder / settings["storage"]["directory"])
 
     def start(self, wait=True):
@@ -96,13 +97,23 @@ class Daemon:
                 found += [int(pid)] * (b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes())
         return found
 
+    def peak_megabytes(self):
+        """Of the daemon, then of each child. Shared libraries count once for each."""
+        pid = self.process.pid
+        pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        peaks = (Path(f"/proc/{one}/status").read_text().partition("VmHWM:")[2] for one in pids)
+        return [int(peak.split()[0]) // 1024 for peak in peaks]
+
     @property
     def log(self):
         return self._log.read_text()
 
+    def events(self):
+        return [json.loads(line) for line in self.log.splitlines() if line.endswith("}")]
+
     @cached_property
     def database(self):
-        return Database(self.spool.database)
+        return Database(self._url or self.spool.database)
 
     def jobs(self, *states):
         return list(queries.find(self.database, queries.Selection(states=states)))[::-1]
@@ -113,7 +124,9 @@ class Daemon:
             lambda: (
                 not any(
                     queries.find(
-                        self.database, queries.Selection(states=("queued", "running", "pending")), 1
+                        self.database,
+                        queries.Selection(states=("queued", "running", "pending", "uncommitted")),
+                        1,
                     )
                 )
             ),
@@ -141,7 +154,8 @@ class Daemon:
         named = {job.file for job in self.jobs()} | {
             o["file"] for r in results for o in r.objects.values()
         }
-        folders = self.spool.incoming, self.spool.photographs, self.spool.results
-        return {
-            self.spool.name(p) for folder in folders for p in folder.rglob("*") if p.is_file()
-        } - named
+        stored = *self.spool.photographs.glob("*/*"), *self.spool.results.glob("*/*")
+        return {*map(self.spool.name, (*self.arriving(), *stored))} - named
+
+    def arriving(self):
+        return [path for path in self.spool.incoming.parent.glob("*/*") if path.name != "lock"]

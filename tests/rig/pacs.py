@@ -11,6 +11,7 @@ from tests.rig.programs import need, until
 
 from fundusd.dicom.scope import ANALYSED_CLASSES
 from fundusd.net.association import TUNING, make_entity
+from fundusd.net.commitment import COMMITMENT
 from fundusd.net.ports import free_ports
 from fundusd.net.store import VERIFICATION
 
@@ -35,7 +36,8 @@ def source_of(report):
 class Pacs:
     """`answer(event)` gives the status. It may also hang or abort."""
 
-    def __init__(self, name="pacs", refuses=(), syntaxes=ALL_TRANSFER_SYNTAXES):
+    def __init__(self, name="pacs", refuses=(), syntaxes=ALL_TRANSFER_SYNTAXES, commits=None):
+        self.commits = commits
         self.name, self.refuses, self.syntaxes = name, refuses, syntaxes
         (self.port,) = free_ports(1)
         self.received = []
@@ -53,6 +55,9 @@ class Pacs:
         ):
             self._entity.add_supported_context(sop_class, self.syntaxes)
         handlers = [TUNING, (evt.EVT_C_STORE, lambda event: self.answer(event))]
+        if self.commits:
+            self._entity.add_supported_context(COMMITMENT.sop_class)
+            handlers.append((evt.EVT_N_ACTION, self.commits))
         self._entity.start_server(("127.0.0.1", self.port), block=False, evt_handlers=handlers)
         return self
 

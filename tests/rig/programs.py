@@ -18,7 +18,9 @@ def need(program):
     """Its path. pynetdicom installs scripts with the names of DCMTK's, and those are not meant."""
     for folder in [*os.get_exec_path(), "/usr/sbin"]:
         path = shutil.which(program, path=folder)
-        if path and not (program.endswith("scu") and Path(path).read_bytes().startswith(b"#!")):
+        if path and not (
+            program.endswith(("scu", "scp")) and Path(path).read_bytes().startswith(b"#!")
+        ):
             return path
     pytest.skip(f"{program} is not installed; .ci/run names its package")
 
@@ -43,12 +45,12 @@ def records(done):
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def until(condition, seconds=60):
+def until(condition, seconds=60, pause=0.05):
     """Wait for a true value, and return it."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.05)
+        time.sleep(pause)
     return value
 
 

@@ -61,3 +61,15 @@ def backup(
     _, spool, database = open_queue(config)
     copied = back_up(spool, database, folder)
     say(f"Backed up to {folder}: the database and {counted(copied, 'new file')}.")
+
+
+def migrate(config: Config = None) -> None:
+    """Move a stopped daemon's queue from SQLite into the PostgreSQL database of the settings."""
+    from fundusd import storage
+    from fundusd.config import load_settings
+    from fundusd.spool import Spool
+
+    settings = load_settings(config).storage
+    spool = Spool(settings.directory)
+    say(f"Moved {counted(storage.migrate(settings, spool), 'job')}.")
+    say(f"{spool.database} is no longer read. Delete it once the daemon runs well.")

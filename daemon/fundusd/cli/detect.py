@@ -2,17 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from fundusd.batch import Batch, Task, run_task
 from fundusd.cli.options import Jobs, Method, MethodOption, Model
 from fundusd.cli.show import counted, progress, say, write_csv, write_jsonl, write_table
-from fundusd.errors import UnreadableError, UsageError
+from fundusd.errors import UnreadableError, UsageError, needing
 from fundusd.records import Record, bare_record, flattened
+
+if TYPE_CHECKING:
+    from fundusd.journal import Journal
 
 
 class Format(StrEnum):
@@ -34,23 +39,34 @@ def detect(
     mask_margin: Annotated[float | None, Option(min=0, max=2, help="In disc diameters.")] = None,
     explain: Annotated[bool, Option("--explain", help="Also draw the method's steps.")] = False,
     jobs: Jobs = None,
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's workers.")
+    ] = None,
+    resume: Annotated[
+        Path | None, Option(dir_okay=False, help="A journal: skip what an earlier run finished.")
+    ] = None,
 ) -> None:
     """Find the landmarks in files and folders."""
-    from fundusd.batch import Batch, Task, run_task
-    from fundusd.pool import spread
 
     if explain and not output:
         raise UsageError("--explain writes pictures, so it needs --output.")
+    if cluster and jobs:
+        raise UsageError("--cluster uses the cluster's workers, so it takes no --jobs.")
     batch, tally = Batch(paths, output), Counter[str]()
     tasks = (
         Task(path, batch.stem(path), method.value, model, mask_margin, explain) for path in batch
     )
-    with progress("Detecting", lambda: sum(1 for _ in batch)) as advance:
+    with (
+        _journal(resume, method, model) as journal,
+        progress("Detecting", lambda: sum(1 for _ in batch)) as advance,
+    ):
 
         def records() -> Iterator[Record]:
-            for task, answer in spread(run_task, tasks, jobs):
+            for task, answer in _answers(tasks, jobs, cluster, journal):
                 if isinstance(answer, UnreadableError):
                     answer = bare_record(str(task.path), "error", str(answer), task.method, None)
+                if journal:
+                    journal.keep(task, answer)
                 tally[answer["status"]] += 1
                 advance(1)
                 yield answer
@@ -69,6 +85,30 @@ def detect(
         + ", ".join(f"{n:,} {status}" for status, n in tally.items())
     )
     raise typer.Exit(1 if tally["error"] else 0)
+
+
+def _journal(
+    path: Path | None, method: str, model: Path | None
+) -> AbstractContextManager["Journal | None"]:
+    if path is None:
+        return nullcontext()
+    from fundusd.journal import open_journal
+    from fundusd.outputs import detector_for
+
+    return open_journal(path, detector_for(method, model).model)
+
+
+def _answers(
+    tasks: Iterator[Task], jobs: int | None, cluster: str | None, journal: "Journal | None"
+) -> Iterator[tuple[Task, Record | UnreadableError]]:
+    from fundusd.pool import spread
+
+    known = journal.recall if journal else lambda _: None
+    if not cluster:
+        return spread(run_task, tasks, jobs, known=known)
+    with needing("cluster"):
+        from fundusd.cluster import spread_over_cluster
+    return spread_over_cluster(cluster, tasks, known)
 
 
 def _row(record: Record) -> list[Any]:

@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass
 from enum import StrEnum
+from itertools import islice
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -15,6 +16,11 @@ from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, say, write_csv, write_jsonl
 from fundusd.errors import UsageError
 from fundusd.records import Record, flattened
+
+if TYPE_CHECKING:
+    from fundus_db.database import Database
+    from fundus_db.tables import Result
+    from fundusd.config import Settings
 
 
 class Format(StrEnum):
@@ -63,7 +69,9 @@ def export(
 
     def records() -> Iterator[Record]:
         nonlocal count
-        for stored in queries.results_after(database, mark.result, mark.made_at):
+        for stored, missing in _with_missing(
+            settings, database, queries.results_after(database, mark.result, mark.made_at)
+        ):
             mark.result, mark.made_at, job = stored.id, stored.made_at, stored.job
             # A corrected photograph was filed under the wrong patient, study or side.
             if job.corrected_by or not queries.includes(selection, job):
@@ -84,6 +92,9 @@ def export(
                 "study_instance_uid": job.study_instance_uid,
                 "sop_instance_uid": job.sop_instance_uid,
                 "held": "held" in queries.states_of(job),
+                "study_lacks": missing
+                if form is Format.JSONL or missing is None
+                else ", ".join(missing) or "nothing",
                 **result.record(str(spool.root / job.file)),
                 "mask": mask_file and str(mask_file),
             }
@@ -103,6 +114,19 @@ def export(
             sync(path)
         draft.replace(resume)
     say(f"{counted(count, 'result')} exported.")
+
+
+def _with_missing(
+    settings: "Settings", database: "Database", results: Iterator["Result"]
+) -> Iterator[tuple["Result", list[str] | None]]:
+    from fundus_db.studies import jobs_of_studies, study_key
+    from fundusd.protocol import missing_views
+
+    while page := list(islice(results, 200)):
+        judged = [result.job for result in page if settings.protocol_of(result.job.sender)]
+        studies = jobs_of_studies(database, judged)
+        for result in page:
+            yield result, missing_views(settings, studies.get(study_key(result.job), ()))
 
 
 def _read_bookmark(path: Path | None, installation: str) -> _Bookmark:

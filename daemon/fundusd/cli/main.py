@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fundusd import __version__
-from fundusd.cli import daemon, detect, export, models, queue, replay
+from fundusd.cli import daemon, detect, export, fetch, models, queue, replay, users
 from fundusd.cli.show import say
 from fundusd.errors import UsageError
 from fundusd.privacy import silence_libraries
@@ -18,12 +18,13 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(daemon.demo, daemon.serve, daemon.check, daemon.backup),
-    *(detect.detect, replay.replay, export.export),
+    *(daemon.demo, daemon.serve, daemon.check, daemon.backup, daemon.migrate),
+    *(detect.detect, replay.replay, fetch.fetch, export.export),
     *(models.evaluate, models.train, models.label),
 ):
     app.command()(command)
 app.add_typer(queue.app, name="queue")
+app.add_typer(users.app, name="user")
 
 
 def _print_version(asked: bool) -> None:
@@ -38,7 +39,7 @@ def _top(
         bool, typer.Option("--version", help="Print the version.", callback=_print_version)
     ] = False,
 ) -> None:
-    """Find the optic disc and fovea in fundus photographs, and report them to a PACS."""
+    """Find the optic disc, fovea and arch in fundus photographs, and report them to a PACS."""
     silence_libraries()
 
 

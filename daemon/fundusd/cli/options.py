@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class Method(StrEnum):
     NETWORK = "network"
     REGRESSION = "regression"
+    SHAPE = "shape"
 
 
 class Listing(StrEnum):
@@ -43,8 +44,9 @@ States = Annotated[
     list[str] | None,
     Option(
         "--state",
-        help="Of a job: queued, running, done, skipped, failed, ungradable, unrouted. "
-        "Of a delivery: pending, sent, refused, cancelled, held, withdraw.",
+        help="Of a job: queued, running, done, skipped, failed, ungradable, unrouted, "
+        "retake, disputed, corrected. "
+        "Of a delivery: pending, sent, uncommitted, committed, refused, cancelled, held, withdraw.",
     ),
 ]
 Since = Annotated[str | None, Option(metavar="DATE", help="Received on or after this day.")]
@@ -81,24 +83,29 @@ def select(
     return selection
 
 
-def _midnight(day: str | None, later: int = 0) -> float | None:
+def day(text: str) -> date:
+    with suppress(ValueError):
+        if 1900 <= (found := date.fromisoformat(text)).year < 3000:
+            return found
+    raise UsageError(f'"{text}" is not a date. Write it as 2027-01-31 or 20270131.')
+
+
+def _midnight(text: str | None, later: int = 0) -> float | None:
     """In local time."""
-    if day is None:
-        return None
-    with suppress(ValueError, OverflowError):
-        return datetime.combine(date.fromisoformat(day) + timedelta(later), time()).timestamp()
-    raise UsageError(f'"{day}" is not a date. Write it as 2027-01-31 or 20270131.')
+    return (
+        None if text is None else datetime.combine(day(text) + timedelta(later), time()).timestamp()
+    )
 
 
 def open_queue(config: Path | None) -> tuple["Settings", "Spool", "Database"]:
-    from fundus_db.database import Database
     from fundusd.config import load_settings
     from fundusd.spool import Spool
+    from fundusd.storage import has_queue, open_database
 
     settings = load_settings(config)
     spool = Spool(settings.storage.directory)
-    if not spool.database.exists():
+    if not has_queue(spool):
         raise UsageError(
             f"There is no queue in {spool.root}. Give the daemon's settings with --config."
         )
-    return settings, spool, Database(spool.database)
+    return settings, spool, open_database(settings.storage, spool)

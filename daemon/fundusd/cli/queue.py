@@ -11,7 +11,8 @@ from typer import Argument, Option
 
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, printable, say, write_jsonl, write_table
-from fundusd.errors import NotAPhotographError, UnreadableError, UsageError
+from fundusd.errors import UnreadableError, UsageError
+from fundusd.picture import draw_stored
 from fundusd.records import Record, flattened
 
 if TYPE_CHECKING:
@@ -84,17 +85,12 @@ def show(
     else:
         _print_job(record)
     if picture:
-        from fundusd.dicom.preview import encode_picture
-        from fundusd.photograph import read_photograph
-        from fundusd.pipeline import READ_WIDTH
-
         try:
-            photograph = read_photograph(path, READ_WIDTH)
-        except (UnreadableError, NotAPhotographError) as error:
+            picture.write_bytes(
+                draw_stored((path, found.results[-1].analysis if results else None))
+            )
+        except UnreadableError as error:
             raise UsageError(f"Job {job} has no picture: {error}.") from None
-        picture.write_bytes(
-            encode_picture(results[-1].picture(photograph) if results else photograph.pixels)
-        )
     elif results:
         say("Add --picture FILE.jpg to see it.")
 
@@ -223,6 +219,7 @@ def job_record(job: "Job") -> Record:
         "state": job.state,
         "reason": job.reason,
         "status": job.verdict,
+        "concern": job.concern,
         "received": moment(job.received_at),
         "sender": job.sender,
         "patient_id": job.patient_id,

@@ -81,7 +81,9 @@ def replay(
         tally = Counter[str]()
         with progress("Replaying", lambda: len(queued)) as advance:
             for job in follow(settings, spool, database, queued):
-                tally.update(queries.states_of(job) - {"sent", "cancelled"})
+                tally.update(
+                    queries.states_of(job) - {"sent", "committed", "uncommitted", "cancelled"}
+                )
                 advance(1)
         say(
             "Jobs by state: "

@@ -1,6 +1,5 @@
 """The one frame of a DICOM photograph, in any transfer syntax."""
 
-import struct
 from typing import Any
 
 from pydicom import Dataset, uid
@@ -11,6 +10,7 @@ from pydicom.pixels.processing import apply_color_lut
 from fundusd.dicom.read import number, text
 from fundusd.errors import UnreadableError
 from fundusd.jpeg import decode_jpeg, read_frame
+from fundusd.jpeg2000 import decode_jpeg_2000, read_layout
 from fundusd.limits import check_pixels
 from fundusd.raster import Raster, to_raster
 
@@ -34,7 +34,9 @@ def decode_pixels(dataset: Dataset, min_width: int | None) -> Raster:
         _check_size(size, (frame.width, frame.height))
         return decode_jpeg(stream, min_width, ycbcr=ycbcr)
     if syntax in uid.JPEG2000TransferSyntaxes:
-        return _decode_jpeg_2000(stream, size, min_width, ycbcr=ycbcr)
+        layout = read_layout(stream)
+        _check_size(size, layout.size)
+        return decode_jpeg_2000(stream, layout, min_width, ycbcr=ycbcr)
     raise UnreadableError(f"its transfer syntax, {syntax.name}, cannot be decoded")
 
 
@@ -79,21 +81,3 @@ def _decode_native(
     if colours == "PALETTE COLOR":
         array = apply_color_lut(array, dataset)
     return to_raster(array, min_width, ycbcr=ycbcr)
-
-
-def _decode_jpeg_2000(
-    stream: bytes, size: tuple[int, int], min_width: int | None, *, ycbcr: bool
-) -> Raster:
-    import imagecodecs
-
-    start = stream.find(b"\xff\x4f\xff\x51")
-    if start < 0:
-        raise UnreadableError("the JPEG 2000 data has no size marker")
-    right, bottom, left, top, components = struct.unpack_from(">4I16xH", stream, start + 8)
-    _check_size(size, (right - left, bottom - top))
-    if components not in (1, 3):
-        raise UnreadableError(f"the JPEG 2000 data has {components} colour components")
-    # With its own colour transform, the stream decodes to RGB whatever the header says.
-    style = stream.find(b"\xff\x52", start + 42 + 3 * components)
-    samples = imagecodecs.jpeg2k_decode(stream)
-    return to_raster(samples, min_width, ycbcr=ycbcr and not stream[style + 8])

@@ -10,6 +10,7 @@ from typing import Any
 from pynetdicom import AE, _config, evt
 
 from fundusd.limits import PDU_BYTES
+from fundusd.net.waiting import wait_for_events
 
 _LARGEST_PDU = 16 * PDU_BYTES
 """Some peers overrun the size that was agreed."""
@@ -45,6 +46,7 @@ def _tune(event: evt.Event) -> None:
         return data
 
     transport.recv = read
+    wait_for_events(association)
 
 
 TUNING = evt.EVT_CONN_OPEN, _tune

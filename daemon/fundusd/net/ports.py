@@ -27,3 +27,13 @@ def free_ports(count: int) -> list[int]:
     with ExitStack() as held:
         lines = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
         return [line.getsockname()[1] for line in lines]
+
+
+def addresses_of(host: str) -> list[str]:
+    """None for a host that cannot be found."""
+    try:
+        return [
+            str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        ]
+    except (OSError, UnicodeError):
+        return []

@@ -1,36 +1,42 @@
-"""Answering C-ECHO and C-STORE."""
+"""Answering C-ECHO and C-STORE, and hearing storage commitment reports."""
 
 import socket
 import socketserver
+import ssl
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, cast
 
 from pydicom import Dataset
-from pynetdicom import ALL_TRANSFER_SYNTAXES, _config, dimse_messages, evt
+from pynetdicom import ALL_TRANSFER_SYNTAXES, _config, build_context, dimse_messages, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
-from fundus_db.database import DatabaseError
+from fundus_db.database import Database, DatabaseError
+from fundus_db.tables import LIVE, REPLAY
 from fundusd.config import Settings
 from fundusd.dicom.read import read_dicom, text
 from fundusd.errors import TooLargeError, UnreadableError
 from fundusd.intake import Intake
 from fundusd.limits import ASSOCIATIONS
 from fundusd.logs import log
+from fundusd.net import commitment, tls
 from fundusd.net.arrival import Arrival
 from fundusd.net.association import TUNING, make_entity
-from fundusd.net.ports import cannot_listen
+from fundusd.net.ports import addresses_of, cannot_listen
 from fundusd.privacy import describe
 from fundusd.spool import Spool
 
 OUT_OF_RESOURCES, WRONG_CLASS, NOT_UNDERSTOOD = 0xA700, 0xA900, 0xC000
+NOT_AUTHORISED = 0x0124
 
 
 class _Server(ThreadedAssociationServer):
     request_queue_size = 256
     daemon_threads = True
     admits: Callable[[str], bool]
+    secure: ssl.SSLContext | None
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self.admits(client_address[0])
@@ -40,6 +46,12 @@ class _Server(ThreadedAssociationServer):
         try:
             request.settimeout(self.ae.acse_timeout)
             spoke = request.recv(1, socket.MSG_PEEK)
+            if spoke and self.secure:
+                # pynetdicom would shake hands in the one thread that accepts connections.
+                request = self.secure.wrap_socket(request, server_side=True)
+        except ssl.SSLError as error:
+            log.warning("caller refused", address=client_address[0], reason=tls.cause(error))
+            spoke = b""
         except OSError:
             spoke = b""
         if spoke:
@@ -55,6 +67,7 @@ class Receiver:
         self,
         settings: Settings,
         spool: Spool,
+        database: Database,
         intake: Intake,
         has_room: Callable[[], bool],
         on_answer: Callable[[str, int], None],
@@ -68,7 +81,15 @@ class Receiver:
         self._entity = make_entity(listen.ae_title, listen.silence_seconds)
         self._entity.maximum_associations = ASSOCIATIONS
         self._entity.add_supported_context(Verification, ALL_TRANSFER_SYNTAXES)
-        handlers: Any = [TUNING, (evt.EVT_REQUESTED, self._screen), (evt.EVT_C_STORE, self._store)]
+        handlers: Any = [
+            TUNING,
+            (evt.EVT_REQUESTED, self._screen),
+            (evt.EVT_C_STORE, self._store),
+            (evt.EVT_N_EVENT_REPORT, partial(commitment.hear, database)),
+        ]
+        secure = tls.server_context(listen.tls) if listen.tls else None
+        self._committers: set[tuple[str | None, str]] = set()
+        self.find_committers()
         try:
             self._server = self._entity.make_server(
                 (listen.host, listen.port), evt_handlers=handlers, server_class=_Server
@@ -76,6 +97,7 @@ class Receiver:
         except OSError as error:
             raise cannot_listen(listen.host, listen.port, "listen", error) from error
         cast(_Server, self._server).admits = self._admits
+        cast(_Server, self._server).secure = secure
         self._thread = threading.Thread(
             target=self._server.serve_forever, args=(0.25,), daemon=True
         )
@@ -84,6 +106,11 @@ class Receiver:
     @property
     def listening(self) -> bool:
         return self._thread.is_alive()
+
+    def find_committers(self) -> None:
+        """Look up the destinations that may call to report, so that no caller waits for that."""
+        asked = (d for d in self._settings.destinations if d.commit)
+        self._committers = {(d.ae_title, at) for d in asked for at in addresses_of(d.host)}
 
     def tidy(self) -> None:
         """Remove what broken associations left half received."""
@@ -99,7 +126,8 @@ class Receiver:
 
     def _admits(self, address: str) -> bool:
         senders = self._settings.senders
-        if senders and not any(sender.is_at(address) for sender in senders):
+        commits = any(at == address.removeprefix("::ffff:") for _, at in self._committers)
+        if senders and not (commits or any(sender.is_at(address) for sender in senders)):
             log.warning("unknown sender refused", address=address)
             return False
         return True
@@ -112,8 +140,12 @@ class Receiver:
 
     def _screen(self, event: evt.Event) -> None:
         caller: Any = event.assoc.requestor
-        if self._sender(event) is None:
-            title = caller.primitive.calling_ae_title
+        title = caller.primitive.calling_ae_title.strip()
+        if (title, caller.address.removeprefix("::ffff:")) in self._committers:
+            reports = build_context(commitment.COMMITMENT.sop_class)
+            reports.scu_role = reports.scp_role = True
+            event.assoc.acceptor.supported_contexts = [*self._entity.supported_contexts, reports]
+        elif self._sender(event) is None:
             log.warning("unknown sender refused", ae_title=title, address=caller.address)
             # Permanent, by the service user: calling AE title not recognised.
             event.assoc.acse.send_reject(1, 1, 3)
@@ -134,12 +166,14 @@ class Receiver:
 
     def _store(self, event: evt.Event) -> Dataset:
         sender = self._sender(event)
-        assert sender is not None
         request: Any = event.request
         arrival: Arrival | None = request._dataset_file
         status, reason = NOT_UNDERSTOOD, "the request has no data set"
+        if sender is None:
+            sender, status, reason = "", NOT_AUTHORISED, "the caller is a destination but no sender"
+        elif arrival:
+            status, reason = self._take(arrival, request, sender)
         if arrival:
-            status, reason = self._take(arrival, request.AffectedSOPClassUID, sender)
             self._forget(arrival)
         answer = Dataset()
         answer.Status = status
@@ -149,16 +183,18 @@ class Receiver:
         self._on_answer(sender, status)
         return answer
 
-    def _take(self, arrival: Arrival, sop_class: str, sender: str) -> tuple[int, str]:
+    def _take(self, arrival: Arrival, request: Any, sender: str) -> tuple[int, str]:
         if arrival.refusal:
             return OUT_OF_RESOURCES, arrival.refusal
         try:
             header = read_dicom(arrival.path, pixels=False)
             if not (text(header, "SOPClassUID") and text(header, "SOPInstanceUID")):
                 return NOT_UNDERSTOOD, "no SOP Class UID and SOP Instance UID in the data set"
-            if text(header, "SOPClassUID") != sop_class:
+            if text(header, "SOPClassUID") != request.AffectedSOPClassUID:
                 return WRONG_CLASS, "the data set is not of the request's class"
-            self._intake.take(arrival.path, arrival.digest.hexdigest(), header, sender)
+            asker = (request.MoveOriginatorApplicationEntityTitle or "").strip()
+            priority = REPLAY if asker == self._settings.listen.ae_title else LIVE
+            self._intake.take(arrival.path, arrival.digest.hexdigest(), header, sender, priority)
         except TooLargeError as error:
             return OUT_OF_RESOURCES, str(error)
         except UnreadableError as error:

@@ -2,19 +2,30 @@
 
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pydicom.uid import generate_uid
+from pynetdicom import evt
 
 from fundus_db import deliveries
 from fundus_db.database import LEASE_SECONDS, Database, DatabaseError
 from fundus_db.tables import Delivery, DeliveryState
 from fundusd.bell import Bell
 from fundusd.config import Destination
-from fundusd.logs import log
+from fundusd.logs import log, log_delivery
+from fundusd.net import commitment
 from fundusd.net.store import Form, Link, UnreachableError, connect, travel_seconds
 from fundusd.privacy import describe
 from fundusd.spool import Spool
 
+if TYPE_CHECKING:
+    from fundusd.net.stow import WebLink
+
 _BATCH = 30
+_LINGER = 1.5
+"""Seconds for which an association stays open for more, or for a commitment's report."""
 _LONGEST_PAUSE = 15.0
 """Between calls to a destination that is down."""
 
@@ -30,7 +41,9 @@ class Sender:
         self._bell, self._stop = Bell(), threading.Event()
         self._batch: list[Delivery] = []
         self._stepped = self._renewed = time.monotonic()
-        self._pause = 0.0
+        self._pause = self._used = self._expired = 0.0
+        self._link: Link | WebLink | None = None
+        self._open = ExitStack()
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -60,10 +73,13 @@ class Sender:
         while not self._stop.is_set():
             self._stepped = self._renewed = time.monotonic()
             try:
+                self._expire_commitments()
                 self._batch = deliveries.claim(self._database, self.destination.name, _BATCH)
                 if self._batch:
                     self._send_batch()
                 else:
+                    if time.monotonic() - self._used > _LINGER:
+                        self._hang_up()
                     self._bell.wait(1)
             except DatabaseError as error:
                 # The lease runs out, and the objects go again under the same UIDs.
@@ -71,30 +87,73 @@ class Sender:
                 self._stop.wait(1)
             except Exception as error:
                 log.error("sending failed", destination=self.destination.name, **describe(error))
+                self._hang_up()
                 self._stop.wait(1)
             self._batch = []
             self._stop.wait(self._pause)
+        self._hang_up()
 
     def _send_batch(self) -> None:
         forms = {delivery.id: form for delivery in self._batch if (form := self._form(delivery))}
         waiting = [delivery for delivery in self._batch if delivery.id in forms]
         if not waiting:
             return
+        transaction, sent = generate_uid(None), dict[str, str]()
         try:
-            with connect(self._ae_title, self.destination, forms.values()) as link:
+            link = self._call(set(forms.values()))
+            while waiting:
+                delivery, form = waiting[0], forms[waiting[0].id]
+                if self._send(link, delivery, form, transaction):
+                    sent[delivery.sop_instance_uid] = form.sop_class
+                waiting.pop(0)
                 self.trouble, self._pause = None, 0
-                while waiting:
-                    delivery = waiting.pop(0)
-                    self._send(link, delivery, forms[delivery.id])
-                    if link.broke or self._stop.is_set():
-                        break
+                if link.broke or self._stop.is_set():
+                    break
         except UnreachableError as error:
+            self._hang_up()
             self.trouble, self._pause = str(error), min(2 * self._pause or 0.5, _LONGEST_PAUSE)
             log.warning("destination down", destination=self.destination.name, reason=self.trouble)
             deliveries.postpone(self._database, waiting, self.trouble, _LONGEST_PAUSE)
+            return
+        if waiting:
+            deliveries.give_back(self._database, waiting)
+        if (
+            sent
+            and self.destination.commit
+            and isinstance(link, Link)
+            and (failure := commitment.ask(link, transaction, sent))
+        ):
+            log.warning("no commitment", destination=self.destination.name, reason=failure)
+        self._used = time.monotonic()
+
+    def _call(self, forms: set[Form]) -> "Link | WebLink":
+        """The link of the last batch, if it will do: opening one costs more than a report."""
+        if self._link and not self._link.broke and all(map(self._link.accepts, forms)):
+            return self._link
+        self._hang_up()
+        if self.destination.url:
+            from fundusd.net.stow import connect_web
+
+            self._link = self._open.enter_context(connect_web(self.destination))
         else:
-            if waiting:
-                deliveries.give_back(self._database, waiting)
+            forms |= {commitment.COMMITMENT} if self.destination.commit else set()
+            handlers = [(evt.EVT_N_EVENT_REPORT, partial(commitment.hear, self._database))]
+            self._link = self._open.enter_context(
+                connect(self._ae_title, self.destination, forms, handlers)
+            )
+        return self._link
+
+    def _hang_up(self) -> None:
+        self._link = None
+        self._open.close()
+
+    def _expire_commitments(self) -> None:
+        """Also where none is asked for any more, since some may have been under older settings."""
+        name, seconds = self.destination.name, self.destination.commit_seconds
+        if time.monotonic() - self._expired > min(seconds, 30):
+            self._expired = time.monotonic()
+            for delivery in deliveries.expire_commitments(self._database, name, seconds):
+                log_delivery(delivery, delivery.state, delivery.reason)
 
     def _form(self, delivery: Delivery) -> Form | None:
         """None for one that had to be held."""
@@ -107,31 +166,36 @@ class Sender:
         self._record(delivery, DeliveryState.HELD, reason)
         return None
 
-    def _send(self, link: Link, delivery: Delivery, form: Form) -> None:
+    def _send(
+        self, link: "Link | WebLink", delivery: Delivery, form: Form, transaction: str
+    ) -> bool:
+        """Whether the destination took it."""
         self._stepped = time.monotonic()
         if not link.accepts(form):
             syntax = f" as {form.syntaxes[0].name}" if form.as_it_is else ""
             reason = f"the destination does not accept {form.sop_class.name}{syntax}"
             self._record(delivery, DeliveryState.REFUSED, reason)
-        elif deliveries.offer(self._database, delivery):
-            try:
-                path = self._spool.root / delivery.file
-                self._stepped += travel_seconds(path)
-                answer = link.store(path, form)
-            except Exception as error:
-                answer = DeliveryState.HELD, f"its file cannot be sent ({type(error).__name__})"
-            self._record(delivery, *answer)
+            return False
+        if not deliveries.offer(self._database, delivery):
+            return False
+        try:
+            path = self._spool.root / delivery.file
+            self._stepped += travel_seconds(path)
+            state, why = link.store(path, form)
+        except UnreachableError:
+            raise
+        except Exception as error:
+            state, why = DeliveryState.HELD, f"its file cannot be sent ({type(error).__name__})"
+        self._record(delivery, state, why, transaction)
+        return state is DeliveryState.SENT
 
-    def _record(self, delivery: Delivery, state: DeliveryState, reason: str | None) -> None:
+    def _record(
+        self, delivery: Delivery, state: DeliveryState, reason: str | None, transaction: str = ""
+    ) -> None:
         if state is DeliveryState.PENDING:
             deliveries.postpone(self._database, [delivery], reason or "")
         else:
-            deliveries.settle(self._database, delivery, state, reason)
-        say = log.info if state is DeliveryState.SENT else log.warning
-        say(
-            state,
-            job=delivery.job_id,
-            destination=delivery.destination,
-            object=delivery.kind,
-            reason=reason,
-        )
+            asks = state is DeliveryState.SENT and self.destination.commit
+            promise = (transaction, self.destination.commit_seconds) if asks else None
+            deliveries.settle(self._database, delivery, state, reason, promise)
+        log_delivery(delivery, state, reason)

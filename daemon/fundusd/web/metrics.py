@@ -76,7 +76,7 @@ class Metrics(Collector):
             "fundusd_deliveries", "Deliveries in these states.", labels=["destination", "state"]
         )
         none = dict.fromkeys((d.name for d in self._settings.destinations), 0)
-        for state in ("pending", "held", "refused", "withdraw"):
+        for state in ("pending", "held", "refused", "withdraw", "uncommitted"):
             for name, count in (none | queries.count_deliveries(database, state)).items():
                 open_deliveries.add_metric([name, state], count)
         yield open_deliveries

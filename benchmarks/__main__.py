@@ -1,0 +1,33 @@
+"""Everything that users call, beside its peers, as one table."""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from fundusd.processes import one_thread
+
+if __name__ == "__main__":
+    one_thread()
+    from benchmarks import baselines, calls, serving, stored
+    from benchmarks.samples import Samples
+    from benchmarks.timing import HEADING
+
+    from fundusd.privacy import silence_libraries
+
+    parts = {part.__name__: part for module in (calls, serving, stored) for part in module.PARTS}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of fundus photographs")
+    parser.add_argument("--pattern", default="*.*", help="which of its files")
+    parser.add_argument("--only", action="append", choices=parts)
+    asked = parser.parse_args()
+    if not (photographs := sorted(asked.folder.glob(asked.pattern))):
+        sys.exit(f"{asked.folder} holds no photographs.")
+    silence_libraries()
+    for name in baselines.SIZES:
+        baselines.model_file(name)
+    print(HEADING)
+    for name in asked.only or parts:
+        # /tmp may be held in memory, where syncing costs nothing.
+        with tempfile.TemporaryDirectory(dir="/var/tmp") as scratch:
+            parts[name](Samples(photographs, Path(scratch)))

@@ -1,0 +1,84 @@
+"""Waking pynetdicom's two threads when there is work, where it would have them poll.
+
+Each association's threads sleep for a millisecond at a time, which delays every message and
+costs 7 % of a core. Their `time.sleep` is replaced by a wait that ends when something comes.
+"""
+
+import queue
+import select
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+from pynetdicom import association as association_module
+from pynetdicom import dul as dul_module
+
+from fundusd.bell import Bell
+
+_POLL, _LONGEST = 0.001, 0.1
+"""What pynetdicom asks for, and the longest that its timers then go unchecked."""
+
+
+def wait_for_events(association: Any) -> None:
+    """Call it once the association has its connection."""
+    provider, messages = association.dul, association.dimse
+    bell, news, stop = Bell(), threading.Event(), provider.stop_dul
+    _announce(provider.to_provider_queue, bell.ring)
+    _announce(provider.to_user_queue, news.set)
+    _announce(messages.msg_queue, news.set)
+
+    def provider_waits() -> None:
+        line = provider.socket.socket
+        if line is None or provider.state_machine.current_state in ("Sta1", "Sta13"):
+            time.sleep(_POLL)
+        elif provider.to_provider_queue.empty() and not (
+            hasattr(line, "pending") and line.pending()
+        ):
+            with suppress(OSError, ValueError):
+                if bell in select.select([line, bell], [], [], _LONGEST)[0]:
+                    bell.wait(0)
+
+    def association_waits() -> None:
+        # A thread that wants to send waits for this flag, and must not wait for the nap too.
+        association._is_paused = True
+        if messages.msg_queue.empty():
+            news.wait(_LONGEST)
+        news.clear()
+
+    def next_message(block: bool = False) -> Any:
+        # A reactor that wakes late must not take the answer that a sending thread waits for.
+        return get(block) if block or association._reactor_checkpoint.is_set() else (None, None)
+
+    def stop_at_once() -> Any:
+        bell.ring()
+        news.set()
+        return stop()
+
+    get = messages.get_msg
+    provider.nap, provider.stop_dul = provider_waits, stop_at_once
+    association.nap, messages.get_msg = association_waits, next_message
+
+
+def _announce(waiting: queue.Queue[Any], signal: Callable[[], None]) -> None:
+    put = waiting.put
+
+    def put_and_signal(item: Any, block: bool = True, timeout: float | None = None) -> None:
+        put(item, block, timeout)
+        signal()
+
+    waiting.put = put_and_signal  # type: ignore[method-assign]
+
+
+def _sleep(seconds: float) -> None:
+    nap = getattr(threading.current_thread(), "nap", None)
+    if nap and seconds == _POLL:
+        nap()
+    else:
+        time.sleep(min(seconds, 2 * _POLL))
+
+
+for _module in (association_module, dul_module):
+    vars(_module)["time"] = SimpleNamespace(sleep=_sleep)

@@ -1,0 +1,77 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import sqlite3
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, Double, Engine, create_engine, event, make_url
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.functions import FunctionElement
+
+_FROZEN_MILLISECONDS = 4000
+"""A node that stops in the middle of a transaction loses its locks after this long."""
+
+
+class _Now(FunctionElement[float]):
+    type = Double()
+    inherit_cache = True
+
+
+@compiles(_Now, "sqlite")
+def _sqlite_now(*_: Any, **__: Any) -> str:
+    return "((julianday('now') - 2440587.5) * 86400)"
+
+
+@compiles(_Now, "postgresql")
+def _postgresql_now(*_: Any, **__: Any) -> str:
+    return "date_part('epoch', statement_timestamp())"
+
+
+NOW = _Now()
+"""By the database's clock, so that all who share it agree on when a lease ends."""
+
+
+def sqlite_engine(path: Path, patience: float) -> Engine:
+    engine = create_engine(
+        URL.create("sqlite", database=str(path)),
+        connect_args={"timeout": patience, "isolation_level": None},
+        hide_parameters=True,
+        max_overflow=-1,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        for setting in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST"):
+            connection.execute(f"PRAGMA {setting}")
+
+    return engine
+
+
+def postgresql_engine(url: str, patience: float) -> Engine:
+    milliseconds = round(1000 * patience)
+    engine = create_engine(
+        make_url(url).set(drivername="postgresql+psycopg"),
+        connect_args={
+            "connect_timeout": max(2, round(patience)),
+            "client_encoding": "utf8",
+            "tcp_user_timeout": 3 * milliseconds,
+            "keepalives_idle": 15,
+        },
+        hide_parameters=True,
+        pool_size=3,
+        pool_timeout=patience,
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        connection.execute(
+            f"SET lock_timeout = {milliseconds};"
+            f"SET idle_in_transaction_session_timeout = {_FROZEN_MILLISECONDS};"
+            "SET default_transaction_isolation = 'read committed';"
+            # A sender is told "stored" on the strength of a commit.
+            "SELECT set_config('synchronous_commit', 'on', false)"
+            " WHERE current_setting('synchronous_commit') = 'off'"
+        )
+        connection.commit()
+
+    return engine

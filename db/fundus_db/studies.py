@@ -1,0 +1,62 @@
+"""Jobs by patient and by study."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Collection
+
+from sqlalchemy import select
+
+from fundus_db.database import Database
+from fundus_db.tables import Job
+
+StudyKey = tuple[str, str]
+
+
+def name_key(name: str) -> str:
+    """Free of case, accents and punctuation: `Müller^Jo` and `muller, jo` give the same."""
+    letters = unicodedata.normalize("NFKD", name.casefold())
+    return " ".join(re.findall(r"\w+", "".join(c for c in letters if not unicodedata.combining(c))))
+
+
+def search(database: Database, words: str, most: int) -> list[int]:
+    """Jobs with this Patient ID, study or instance UID, or with a name that starts so."""
+    tests = [
+        column == words for column in (Job.patient_id, Job.study_instance_uid, Job.sop_instance_uid)
+    ]
+    if start := name_key(words):
+        tests.append((Job.name_key >= start) & (Job.name_key < start + "\U0010ffff"))
+    with database.read() as tx:
+        found = (tx.run(select(Job.id).where(test).limit(most)).scalars() for test in tests)
+        return list(dict.fromkeys(job for jobs in found for job in jobs))[:most]
+
+
+def jobs_of_studies(database: Database, jobs: Collection[Job]) -> dict[StudyKey, list[Job]]:
+    """Every job, without its deliveries, of the studies that these jobs are in.
+
+    Two patients under one study's UID are two studies. A pruned job has lost its patient, and
+    counts for either.
+    """
+    keys = {study_key(job) for job in jobs}
+    query = select(Job).where(Job.study_instance_uid.in_({uid for uid, _ in keys if uid}))
+    by_uid = defaultdict(list)
+    with database.read() as tx:
+        for job in tx.rows.scalars(query):
+            by_uid[job.study_instance_uid].append(job)
+    return {
+        (uid, patient): [job for job in by_uid[uid] if job.pruned or job.patient_id == patient]
+        for uid, patient in keys
+    }
+
+
+def study_key(job: Job) -> StudyKey:
+    return job.study_instance_uid, job.patient_id
+
+
+def instances_of_study(database: Database, uid: str, patient: str) -> set[str]:
+    """The SOP Instance UIDs that have come under this study and patient, or are pruned."""
+    query = select(Job.sop_instance_uid, Job.patient_id, Job.pruned).where(
+        Job.study_instance_uid == uid
+    )
+    with database.read() as tx:
+        return {one for one, whose, pruned in tx.run(query) if pruned or whose == patient}
