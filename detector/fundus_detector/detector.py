@@ -53,10 +53,7 @@ class Detector:
             verdict = vouch(blank, seen, inner, exposure, survey)
             if self._classical and verdict.status == "ok":
                 found = self._classical.find(rgb, field).transformed(to_source.inverse)
-                is_disc = bool(found.disc and self._network.is_disc(square, inner, found.disc))
-                verdict = vouch(
-                    blank, capped(found, seen, is_disc=is_disc), inner, exposure, survey
-                )
+                verdict = vouch(blank, capped(found, seen, inner, survey), inner, exposure, survey)
                 if verdict.fault and not exposure.fault:
                     verdict = replace(verdict, fault=None, reason=_METHOD_FAILED)
         return verdict.transformed(to_source)

@@ -8,6 +8,7 @@ from fundus_detector.exposure import Exposure
 from fundus_detector.field import Field
 from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea, Landmarks
 from fundus_detector.method import Findings
+from fundus_detector.network.method import belief
 from fundus_detector.network.runtime import Survey
 
 LEAST_CONFIDENCE = 0.5
@@ -47,19 +48,23 @@ def network_findings(found: Findings) -> Findings:
     return Findings(disc, fovea, found.side)
 
 
-def capped(found: Findings, seen: Findings, *, is_disc: bool) -> Findings:
-    """A classical method answers even where nothing shows, so the network bounds its confidence.
+def capped(found: Findings, seen: Findings, field: Field, survey: Survey) -> Findings:
+    """A classical method answers even where nothing shows, and takes atrophy for a disc.
 
-    Only whether a landmark shows is taken from `seen`, never where it is.
+    So the network is asked whether each answer is what it is said to be. It can lower the
+    confidence, and so withdraw an answer; it never gives, moves or chooses one.
     """
-    if not (found.disc and seen.disc and is_disc):
+    if not (found.disc and seen.disc):
         return Findings(None, None, None)
-    disc, fovea = (
-        replace(found.disc, confidence=min(found.disc.confidence, seen.disc.confidence)),
-        None,
-    )
+    most = min(seen.disc.confidence, belief(survey.disc_heat, found.disc.point, field))
+    disc, fovea = replace(found.disc, confidence=min(found.disc.confidence, most)), None
+    if disc.confidence < LEAST_CONFIDENCE:
+        return Findings(None, None, None)
     if found.fovea and seen.fovea and (seen.fovea.in_view or not found.fovea.in_view):
-        fovea = replace(found.fovea, confidence=min(found.fovea.confidence, seen.fovea.confidence))
+        most = belief(survey.fovea_heat, found.fovea.point, field) if found.fovea.in_view else 1
+        fovea = replace(
+            found.fovea, confidence=min(found.fovea.confidence, seen.fovea.confidence, most)
+        )
     return Findings(disc, fovea, found.side, found.arch)
 
 

@@ -9,6 +9,7 @@ import time
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from pydicom import uid
+from tests.rig import camera
 from tests.rig.daemon import Daemon
 from tests.rig.programs import until
 
@@ -70,6 +71,9 @@ def fill_disk(site):
         while free := shutil.disk_usage(site.disk).free:
             with suppress(OSError):
                 os.posix_fallocate(file.fileno(), filler.stat().st_size, free)
+    # The cameras may have nothing to send just now.
+    (status,) = site.daemon.send(camera.photograph())
+    site.answers["none" if status is None else f"{status:04X}"] += 1
     time.sleep(2)
     filler.unlink()
 

@@ -79,13 +79,13 @@ def test_the_background_is_a_gaussian_of_sigma_70():
 def test_the_shipped_classifier_finds_a_drawn_vessel_in_a_field_630_wide():
     rgb = camera.retina().copy()
     stroke = cv2.line(
-        np.zeros(rgb.shape[:2], np.float32), (330, 300), (400, 410), 1, 4, cv2.LINE_AA
+        np.zeros(rgb.shape[:2], np.float32), (480, 280), (550, 390), 1, 4, cv2.LINE_AA
     )
     rgb = (rgb * (1 - 0.25 * cv2.GaussianBlur(stroke, (0, 0), 1))[..., None]).astype(np.uint8)
     prepared = prepare(rgb, find_field(rgb), 630)
     probability = load_model(SHIPPED_MODELS)[1].vessels(prepared)
     on, off = (
-        np.rint(prepared.to_source.inverse(point)).astype(int) for point in ((365, 355), (345, 365))
+        np.rint(prepared.to_source.inverse(point)).astype(int) for point in ((515, 335), (495, 345))
     )
     assert probability.shape[1] == 630
     assert probability[on[1], on[0]] > 0.7 > 0.2 > probability[off[1], off[0]]

@@ -130,7 +130,7 @@ def test_prune_and_retention_take_only_what_was_accepted_unless_its_state_is_nam
     daemon.stop()
     with daemon.database.write() as tx:
         for number in (1, 3, 4, 5):
-            tx.get(Job, number).received_at = time.time() - 9 * 86400
+            tx.rows.get(Job, number).received_at = time.time() - 9 * 86400
     daemon.configure(destinations=[pacs.destination()], storage={"keep_days": 7})
     daemon.start()
     until(lambda: '"pruned"' in daemon.log)

@@ -162,6 +162,7 @@ def test_an_operator_works_through_the_pages_by_keyboard_and_mouse(site, tmp_pat
         expect(page.locator("tbody tr")).to_have_count(1)
         page.get_by_role("link", name="Example, Both eyes").click()
         expect(page.get_by_role("heading", level=1)).to_contain_text("all fields")
+        expect(page.locator("img").last).to_have_js_property("naturalWidth", camera.SIZE)
         look("study")
         page.get_by_role("link", name="Job 1").click()
         expect(page.locator("#result")).to_contain_text(re.compile(r"Disc\s*1\d\d, 3\d\d\s*9\d %"))

@@ -19,12 +19,13 @@ from fundus_detector.network.views import (
     CLOSE_UP_STRIDE,
     DISC_WINDOW,
     FOVEA_WINDOW,
+    OVERVIEW,
     OVERVIEW_STRIDE,
     SQUARE,
+    cell_centres,
 )
 
 FILES = "locator.onnx", "refiner.onnx", "tracer.onnx", "network.json"
-_LEAST_CRISPNESS = 0.9
 
 
 @dataclass(frozen=True)
@@ -116,12 +117,6 @@ class Network:
         chance = sigmoid(np.dot(self.tuning.weights.fovea, clues)) * (seen + (1 - seen) * backing)
         return Fovea(x, y, float(chance), in_view=field.depth((x, y)) >= 0), clues
 
-    def is_disc(self, square: Pixels, field: Field, disc: Disc) -> bool:
-        """Whether a close-up of another method's answer shows a disc's crisp edge."""
-        logits, _ = self.networks.close_up(square, field, disc.point, 2.2 * disc.diameter)
-        found = maps.outline(logits[0])
-        return found is not None and found[1] >= _LEAST_CRISPNESS
-
     def explain(self, square: Pixels, survey: Survey) -> dict[str, Pixels]:
         pictures = {}
         for name, heat in (("disc-heat", survey.disc_heat), ("fovea-heat", survey.fovea_heat)):
@@ -129,6 +124,16 @@ class Network:
             colours = cv2.applyColorMap(glow, cv2.COLORMAP_VIRIDIS)[..., ::-1]
             pictures[name] = cv2.addWeighted(square, 0.5, colours, 0.5, 0)
         return pictures
+
+
+def belief(heat: Array, point: Point, field: Field) -> float:
+    """The chance that a landmark is not far from a point that another method has chosen."""
+    cells, (x, y) = cell_centres(OVERVIEW, OVERVIEW_STRIDE), FROM_OVERVIEW.inverse(point)
+    near = (
+        np.hypot(cells - x, cells[:, None] - y)
+        <= 1.5 * RIGHT_WITHIN * field.width / FROM_OVERVIEW.scale
+    )
+    return float(heat[near].sum())
 
 
 def _rough(heat: Array, field: Field) -> tuple[Point, float]:
