@@ -22,6 +22,7 @@ from tests.rig.programs import need, until
 from fundus_db import queries
 from fundus_db.tables import REPLAY, Job
 from fundus_detector.detector import METHODS
+from fundusd.bell import POLL_SECONDS
 from fundusd.net.ports import free_ports
 from fundusd.net.store import Form
 
@@ -140,7 +141,7 @@ def _rest(daemon):
         return sum(int(stat[11]) + int(stat[12]) for stat in stats)
 
     pids = daemon.process.pid, *daemon.workers()
-    time.sleep(3)
+    time.sleep(5)
     before = ticks()
     time.sleep(20)
     fact(
@@ -161,7 +162,7 @@ def delay(samples):
         return 0
 
     def one(daemon, file):
-        time.sleep(0.3 if marks.get("busy") else 2.6)  # Idle means that it has hung up.
+        time.sleep(0.3 if marks.get("busy") else 3.2)  # Idle means that it has hung up.
         with camera.association(daemon.port, [Form.of(file, "original")]) as link:
             link.bind(evt.EVT_DATA_SENT, lambda _: marks.update(sent=time.perf_counter()))
             arrived.clear()
@@ -219,8 +220,8 @@ def two_workers(samples):
 
 def seconds_a_job(samples, workers, **settings):
     with node(samples, workers, **settings) as daemon:
-        fill(daemon, samples.dicoms(100), 300)
-        time.sleep(1.5)
+        fill(daemon, samples.dicoms(100), 400)
+        time.sleep(POLL_SECONDS + 0.5)
         start, left = time.perf_counter(), queries.count_jobs(daemon.database, "queued")
         until(lambda: not queries.count_jobs(daemon.database, "queued", most=1), 600)
         return (time.perf_counter() - start) / left

@@ -4,6 +4,9 @@ import select
 import socket
 from contextlib import suppress
 
+POLL_SECONDS = 3
+"""How often the idle look for work that rings no bell: a command's, or another node's."""
+
 
 class Bell:
     """Ringing never blocks, and unlike a lock it is safe to be killed while waiting."""

@@ -25,9 +25,9 @@ class Crew:
         title = settings.listen.ae_title
         self.senders = [Sender(title, d, spool, database) for d in settings.destinations]
 
-    def step(self) -> None:
-        """Call this over and over. It waits a quarter of a second at most."""
-        self.workers.supervise(0.25)
+    def step(self, seconds: float) -> None:
+        """Call this over and over. It waits for news, `seconds` at most."""
+        self.workers.supervise(seconds)
         for sender in self.senders:
             sender.keep_lease()
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pydicom import Dataset
+from xxhash import xxh3_128
 
 from fundus_db import jobs, queries
 from fundus_db.database import Database, DatabaseError
@@ -57,7 +58,7 @@ class Intake:
 
     def _adopt(self, path: Path) -> None:
         with path.open("rb") as stream:
-            digest = hashlib.file_digest(stream, "sha256").hexdigest()
+            digest = hashlib.file_digest(stream, xxh3_128).hexdigest()
         try:
             header = read_dicom(path, pixels=False)
         except UnreadableError:

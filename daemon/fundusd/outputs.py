@@ -6,8 +6,8 @@ from pathlib import Path
 import cv2
 
 from fundus_detector import Detector, ModelError
-from fundus_detector.arrays import Array
 from fundus_detector.detector import load_detector
+from fundus_detector.overlay import Mask
 from fundusd.batch import Task
 from fundusd.dicom.derived import Origin, encode
 from fundusd.dicom.objects import build_objects
@@ -49,9 +49,9 @@ def detector_for(method: str, model: Path | None) -> Detector:
         raise UsageError(str(error)) from None
 
 
-def encode_mask(mask: Array) -> bytes:
+def encode_mask(mask: Mask) -> bytes:
     fast = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
-    return cv2.imencode(".png", mask, fast)[1].tobytes()
+    return cv2.imencode(".png", mask.pixels(), fast)[1].tobytes()
 
 
 def _outputs(analysis: Analysis, detector: Detector, task: Task) -> Iterator[tuple[str, bytes]]:

@@ -50,7 +50,7 @@ def follow(settings: Settings, spool: Spool, database: Database, ids: list[int])
             yield from (job for job in jobs if job.id not in busy)
             left[:_WINDOW] = sorted(busy)
             if crew:
-                crew.step()
+                crew.step(0.25)
             elif busy:
                 time.sleep(0.25)
     finally:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fundus_detector import Landmarks, overlay
-from fundus_detector.arrays import Array, Pixels, Point
+from fundus_detector.arrays import Pixels, Point
 from fundusd.photograph import Photograph
 from fundusd.records import Record, bare_record
 
@@ -33,7 +33,7 @@ class Result:
             notes.append(f"the header says side {self.header_side} but the pixels show {seen}")
         return "; ".join(filter(None, notes)) or None
 
-    def mask(self, margin: float | None) -> Array | None:
+    def mask(self, margin: float | None) -> overlay.Mask | None:
         margin = overlay.MASK_MARGIN if margin is None else margin
         return overlay.disc_mask(self.landmarks, self.width, self.height, margin)
 

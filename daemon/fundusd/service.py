@@ -107,7 +107,7 @@ class Service:
         )
 
     def _step(self) -> None:
-        self._crew.step()
+        self._crew.step(0.5)
         if time.monotonic() - self._ticked < 1:
             return
         self._ticked = time.monotonic()

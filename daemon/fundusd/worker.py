@@ -1,9 +1,11 @@
 """A worker process: claim a job, analyse it, record the outcome."""
 
 import errno
+import os
 import signal
 import threading
 import time
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from fundus_db.jobs import Outcome
 from fundus_db.tables import LIVE, Concern, Job, JobState
 from fundus_detector import Detector, ModelError
 from fundus_detector.detector import load_detector
-from fundusd.bell import Bell
+from fundusd.bell import POLL_SECONDS, Bell
 from fundusd.config import Settings
 from fundusd.dicom.derived import Origin, encode
 from fundusd.dicom.objects import build_objects
@@ -182,6 +184,9 @@ def _concern(result: Result) -> Concern | None:
 
 def work(settings: Settings, parent: Connection, bell: Bell) -> None:
     configure_logs()
+    # A camera waits for the receiver, and the queue can wait for a worker.
+    with suppress(PermissionError):
+        os.nice(10)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:
@@ -198,4 +203,4 @@ def work(settings: Settings, parent: Connection, bell: Bell) -> None:
             busy = False
         if not busy:
             parent.send(Progress())
-            bell.wait(1)
+            bell.wait(POLL_SECONDS)

@@ -90,17 +90,21 @@ def _best_rows(scores: Array, steepest: int, stiffness: float) -> Array:
     A line moves by at most `steepest` rows a column, and pays `stiffness` for each, squared.
     """
     fans, rows, columns = scores.shape
-    moves = np.arange(-steepest, steepest + 1)
-    toll = (stiffness * moves**2).astype(np.float32)
-    totals = np.full((columns, fans, rows + 2 * steepest), -1e9, np.float32)
+    toll = (stiffness * np.arange(-steepest, steepest + 1)[:, None] ** 2).astype(np.float32)
+    # The fans lie end to end in each column, walled apart, so that one step serves them all.
+    pitch = rows + 2 * steepest
+    totals = np.full((columns, fans, pitch), -1e9, np.float32)
     totals[:, :, steepest:-steepest] = scores.transpose(2, 0, 1)
-    near = np.lib.stride_tricks.sliding_window_view(totals, rows, axis=2)
-    for column in range(1, columns):
-        totals[column, :, steepest:-steepest] += (near[column - 1] - toll[:, None]).max(axis=1)
-    lines = np.empty((fans, columns), int)
-    for fan in range(fans):
-        row = lines[fan, -1] = totals[-1, fan, steepest:-steepest].argmax()
-        for column in range(columns - 2, -1, -1):
-            row += (totals[column, fan, row : row + len(moves)] - toll).argmax() - steepest
-            lines[fan, column] = row
-    return lines
+    totals = totals.reshape(columns, -1)
+    near = np.lib.stride_tricks.sliding_window_view(totals, fans * pitch - 2 * steepest, axis=1)
+    arrivals = np.empty((columns - 1, len(toll), near.shape[2]), np.float32)
+    inner = totals[:, steepest:-steepest]
+    for before, ways, total in zip(near, arrivals, inner[1:], strict=False):
+        total += np.maximum.reduce(np.subtract(before, toll, ways))
+    lines = []
+    for start in range(0, fans * pitch, pitch):
+        line = [start + int(inner[-1, start : start + rows].argmax())]
+        for ways in arrivals[::-1]:
+            line.append(line[-1] + int(ways[:, line[-1]].argmax()) - steepest)
+        lines.append(np.array(line[::-1]) - start)
+    return np.array(lines)

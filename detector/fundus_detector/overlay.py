@@ -62,19 +62,46 @@ def shapes(landmarks: Landmarks, width: int, height: int) -> list[Shape]:
     return [Shape(layer, run) for layer, run in runs if len(run) > 1]
 
 
+@dataclass(frozen=True, eq=False)
+class Mask:
+    """Only the rows round the disc are held, which spares 12 MB for each photograph."""
+
+    height: int
+    top: int
+    """A multiple of 8."""
+    band: Array
+
+    def pixels(self) -> Array:
+        """(height, width), uint8, 255 on the disc."""
+        whole = np.zeros((self.height, self.band.shape[1]), np.uint8)
+        whole[self.top : self.top + len(self.band)] = self.band
+        return whole
+
+    def bits(self) -> bytes:
+        """Eight pixels to a byte, the first in its lowest bit, with no gap between rows."""
+        width, packed = self.band.shape[1], np.packbits(self.band, bitorder="little").tobytes()
+        return (bytes(self.top * width // 8) + packed).ljust(-(-self.height * width // 8), b"\0")
+
+
 def disc_mask(
     landmarks: Landmarks, width: int, height: int, margin: float = MASK_MARGIN
-) -> Array | None:
-    """(height, width), uint8, 255 on the disc. Empty if it is out of view; None if unknown."""
+) -> Mask | None:
+    """Empty if the disc is out of view; None if it is unknown."""
     disc = landmarks.disc
     if disc is None:
-        return np.zeros((height, width), np.uint8) if landmarks.disc_out_of_view else None
+        return (
+            Mask(height, 0, np.zeros((1, width), np.uint8)) if landmarks.disc_out_of_view else None
+        )
     growth = (margin + _ESTIMATE_MARGIN * disc.outline_estimated) * disc.diameter
     outline = np.array(disc.outline)
-    mask = fill(outline, width, height)
+    ends = outline[:, 1].min() - growth - 2, outline[:, 1].max() + growth + 2
+    first, last = np.clip(ends, 0, height - 1).astype(int).tolist()
+    top = first - first % 8
+    outline = outline - [0, top]
+    band = fill(outline, width, last + 1 - top)
     if growth >= 1:
-        cv2.polylines(mask, [_fixed(outline)], True, (255,), round(2 * growth), shift=4)
-    return mask
+        cv2.polylines(band, [_fixed(outline)], True, (255,), round(2 * growth), shift=4)
+    return Mask(height, top, band)
 
 
 def caption(landmarks: Landmarks, header_side: str | None = None) -> list[str]:

@@ -48,7 +48,7 @@ def test_a_field_with_neither_landmark_is_badly_positioned():
 def test_a_disc_out_of_view_gives_an_empty_mask():
     found = detect(aperture((440, 352), 240))
     assert (found.disc, found.field) == (None, "macula") and "disc is out of view" in found.reason
-    assert not disc_mask(found, 9, 9).any()
+    assert not disc_mask(found, 9, 9).pixels().any()
 
 
 def test_a_fovea_out_of_view_is_estimated():

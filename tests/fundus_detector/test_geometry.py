@@ -11,8 +11,10 @@ from tests.rig import camera
 
 from fundus_detector import detect
 from fundus_detector.field import find_field
+from fundus_detector.landmarks import Disc, Landmarks, circle
 from fundus_detector.network import maps
 from fundus_detector.network.views import CLOSE_UP, cell_centres
+from fundus_detector.overlay import disc_mask
 from fundus_detector.transform import Transform
 
 transforms = st.builds(Transform, st.floats(0.2, 9), st.floats(-99, 99), st.floats(-99, 99))
@@ -77,3 +79,12 @@ def test_a_drawn_circle_and_peak_are_read_to_a_fraction_of_a_pixel(x, y, radius)
     centre, diameter = maps.centre_and_diameter(maps.outline(radius - distance)[0])
     assert (*centre, diameter) == pytest.approx((x, y, 2 * radius), abs=0.4)
     assert maps.peak(np.exp(-(distance**2) / 40), 4, 14)[0] == pytest.approx((x, y), abs=0.1)
+
+
+@given(st.integers(1, 90), st.integers(1, 90), st.floats(-40, 130), st.floats(-40, 130))
+def test_a_mask_is_the_disc_wherever_it_lies_as_pixels_and_as_bits(width, height, x, y):
+    disc = Disc(x, y, 1, True, 40, circle((x, y), 20))
+    mask = disc_mask(Landmarks("ok", "", "", disc=disc), width, height, margin=0.25)
+    distance = np.hypot(np.arange(width) - x, np.arange(height)[:, None] - y)
+    assert mask.pixels()[distance < 28].all() and not mask.pixels()[distance > 32].any()
+    assert mask.bits() == np.packbits(mask.pixels(), bitorder="little").tobytes()

@@ -92,7 +92,7 @@ def train(
         list[Path] | None, Option(help="A table that `fundusd label` wrote.")
     ] = None,
     locator_steps: Annotated[int, Option(min=0, help="network: batches of whole fields.")] = 8000,
-    refiner_steps: Annotated[int, Option(min=0, help="network: batches of close-ups.")] = 10000,
+    refiner_steps: Annotated[int, Option(min=0, help="network: batches of close-ups.")] = 5000,
     tracer_steps: Annotated[int, Option(min=0, help="network: batches of arches.")] = 9000,
 ) -> None:
     """Train a method on the table's train split. Run it again to carry on after a stop."""

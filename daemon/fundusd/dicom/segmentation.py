@@ -1,17 +1,16 @@
 """The disc's mask, as a binary Segmentation."""
 
-import numpy as np
 from pydicom import Dataset, uid
 from pydicom.tag import Tag
 
-from fundus_detector.arrays import Array
+from fundus_detector.overlay import Mask
 from fundusd.dicom import concepts as c
 from fundusd.dicom.derived import Origin, derived, item
 from fundusd.dicom.read import text
 from fundusd.result import Result
 
 
-def build_segmentation(origin: Origin, result: Result, mask: Array) -> Dataset:
+def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:
     disc, dimension = result.landmarks.disc, origin.instance_uid("dimension")
     shape = (
         "Out of view"
@@ -39,7 +38,7 @@ def build_segmentation(origin: Origin, result: Result, mask: Array) -> Dataset:
         FrameContentSequence=[item(DimensionIndexValues=1)],
         SegmentIdentificationSequence=[item(ReferencedSegmentNumber=1)],
     )
-    bits = np.packbits(mask.ravel(), bitorder="little").tobytes()
+    bits = mask.bits()
     dataset = derived(
         origin,
         "mask",

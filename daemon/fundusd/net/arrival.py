@@ -1,12 +1,13 @@
 """A data set on its way from the socket to the disk."""
 
 import errno
-import hashlib
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
+
+from xxhash import xxh3_128
 
 from fundusd.errors import TooLargeError
 from fundusd.limits import check_bytes
@@ -26,7 +27,7 @@ class Arrival:
         self.name = str(self.path)
         self.file = self
         self.refusal: str | None = None
-        self.digest = hashlib.sha256()
+        self.digest = xxh3_128()
         self._has_room = has_room
         self._size = self._next_check = 0
         self._stream: BinaryIO | None = None

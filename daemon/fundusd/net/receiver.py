@@ -98,9 +98,7 @@ class Receiver:
             raise cannot_listen(listen.host, listen.port, "listen", error) from error
         cast(_Server, self._server).admits = self._admits
         cast(_Server, self._server).secure = secure
-        self._thread = threading.Thread(
-            target=self._server.serve_forever, args=(0.25,), daemon=True
-        )
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.5,), daemon=True)
         self._thread.start()
 
     @property

@@ -12,7 +12,7 @@ from pynetdicom import evt
 from fundus_db import deliveries
 from fundus_db.database import LEASE_SECONDS, Database, DatabaseError
 from fundus_db.tables import Delivery, DeliveryState
-from fundusd.bell import Bell
+from fundusd.bell import POLL_SECONDS, Bell
 from fundusd.config import Destination
 from fundusd.logs import log, log_delivery
 from fundusd.net import commitment
@@ -78,9 +78,11 @@ class Sender:
                 if self._batch:
                     self._send_batch()
                 else:
-                    if time.monotonic() - self._used > _LINGER:
+                    quiet = time.monotonic() - self._used
+                    if quiet > _LINGER:
                         self._hang_up()
-                    self._bell.wait(1)
+                    # The first retries fall due within seconds.
+                    self._bell.wait(1 if quiet < 2.5 or self.trouble else POLL_SECONDS)
             except DatabaseError as error:
                 # The lease runs out, and the objects go again under the same UIDs.
                 log.warning("queue out of reach", reason=str(error))

@@ -1,5 +1,6 @@
 """The HTTP server: `/health` and `/metrics` for anyone, and the pages for those logged in."""
 
+import asyncio
 import threading
 from dataclasses import asdict
 
@@ -27,6 +28,13 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+
+
+class _Server(uvicorn.Server):
+    async def main_loop(self) -> None:
+        """uvicorn's own wakes ten times a second, which is much of an idle daemon's work."""
+        while not await self.on_tick(0):
+            await asyncio.sleep(1)
 
 
 class WebServer:
@@ -58,13 +66,12 @@ class WebServer:
         config.load()
         config.ssl = tls.server_context(web.tls) if web.tls else None
         listener = bind(web.host, web.port, "web")
-        self._server = uvicorn.Server(config)
+        self._server = _Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
     def stop(self) -> None:
         self._server.should_exit = True
-        self._thread.join(1)
 
 
 def _busy(_: Request, error: Exception) -> Response:

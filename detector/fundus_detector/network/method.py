@@ -16,9 +16,7 @@ from fundus_detector.network import maps
 from fundus_detector.network.maps import logit, sigmoid
 from fundus_detector.network.runtime import FROM_OVERVIEW, Networks, Survey
 from fundus_detector.network.views import (
-    CLOSE_UP_STRIDE,
     DISC_WINDOW,
-    FOVEA_WINDOW,
     OVERVIEW,
     OVERVIEW_STRIDE,
     SQUARE,
@@ -46,8 +44,6 @@ class Tuning:
     """How far below the outline's centre the training labels put the disc, in field widths."""
     outline_bias: float
     """Added to the mask's logits. It moves the outline most where the edge is least sure."""
-    close_up_share: float
-    """The close-up's say in where the fovea is; the rest is the overview's."""
 
 
 class Network:
@@ -64,7 +60,7 @@ class Network:
 
     def find(self, square: Pixels, field: Field, survey: Survey) -> tuple[Findings, Clues]:
         disc, disc_clues = self._disc(square, field, survey)
-        fovea, fovea_clues = self._fovea(square, field, survey, disc)
+        fovea, fovea_clues = self._fovea(field, survey, disc)
         odds = survey.right_eye_odds
         if (both := min(disc.confidence, fovea.confidence)) > 0.5:
             odds += math.copysign(logit(both), disc.x - fovea.x)
@@ -81,7 +77,7 @@ class Network:
         rough, mass = _rough(survey.disc_heat, field)
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
         logits, to_square = self.networks.close_up(square, field, rough, window)
-        found = maps.outline(logits[0] + self.tuning.outline_bias)
+        found = maps.outline(logits + self.tuning.outline_bias)
         border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         if found:
             border, crispness = to_square.points(found[0]), found[1]
@@ -95,19 +91,9 @@ class Network:
         in_view = field.depth((x, y)) >= 0
         return Disc(x, y, float(chance), in_view, diameter, points, found is None), clues
 
-    def _fovea(
-        self, square: Pixels, field: Field, survey: Survey, disc: Disc
-    ) -> tuple[Fovea, list[float]]:
-        rough, mass = _rough(survey.fovea_heat, field)
-        logits, to_square = self.networks.close_up(square, field, rough, FOVEA_WINDOW)
-        heat = np.exp(logits[1] - logits[1].max())
-        spot, close_mass = maps.peak(heat / heat.sum(), CLOSE_UP_STRIDE, 14)
-        close = to_square(spot)
-        apart = math.dist(rough, close)
-        # A close-up that is unsure, or has settled on another spot, has less say.
-        share = self.tuning.close_up_share * close_mass * math.exp(-((apart / 24) ** 2))
-        x, y = (a + share * (b - a) for a, b in zip(rough, close, strict=True))
-        clues = [1, logit(mass), logit(close_mass), math.log1p(apart)]
+    def _fovea(self, field: Field, survey: Survey, disc: Disc) -> tuple[Fovea, list[float]]:
+        (x, y), mass = _rough(survey.fovea_heat, field)
+        clues = [1, logit(mass)]
         # At the rim it may be in view or not, and is right either way if the disc points there.
         seen, astray = (
             sigmoid(survey.fovea_in_view_odds),

@@ -1,4 +1,4 @@
-"""Running the networks. Those for points see a picture and its mirror image."""
+"""Running the networks. A picture and its mirror image get the same answer."""
 
 from dataclasses import dataclass
 
@@ -46,7 +46,7 @@ class Networks:
     def survey(self, square: Pixels, field: Field) -> Survey:
         inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
         maps, facts, sizes = _both_ways(self._locator, standardise(halved(square), inside))
-        disc_heat, fovea_heat = (np.exp(maps[0]) + np.exp(maps[1, ..., ::-1])) / 2
+        disc_heat, fovea_heat = (np.exp(maps[0]) + np.exp(maps[1][..., ::-1])) / 2
         disc_in, fovea_in, right_eye, fundus = ((facts[0] + facts[1] * [1, 1, -1, 1]) / 2).tolist()
         size = (sizes[0] + sizes[1] * [-1, 1, 1]) / 2
         reach, diameter = size[:2] * SQUARE, float(np.exp(size[2]) * SQUARE)
@@ -55,21 +55,19 @@ class Networks:
     def close_up(
         self, square: Pixels, field: Field, centre: Point, side: float
     ) -> tuple[Array, Transform]:
-        """Logits of the disc's mask and the fovea's heat round a point, and the way back."""
+        """Logits of the disc's mask round a point, and the way back."""
         to_square = Transform.window(centre, side, CLOSE_UP)
         inside = field.transformed(to_square.inverse).mask(CLOSE_UP, CLOSE_UP)
         rgb = to_square.resample(square, CLOSE_UP, CLOSE_UP)
-        (maps,) = _both_ways(self._refiner, standardise(rgb, inside))
-        return (maps[0] + maps[1, ..., ::-1]) / 2, to_square
+        ((plain, mirrored),) = _both_ways(self._refiner, standardise(rgb, inside))
+        return (plain[0] + mirrored[0, :, ::-1]) / 2, to_square
 
     def fans(self, square: Pixels, field: Field, fans: list[Fan]) -> tuple[Array, Array]:
         """For each half of the arch: the tracer's logits, and which of them lie in the field."""
         inside = field.mask(SQUARE, SQUARE)
         core, maps, seen = field.core.mask(SQUARE, SQUARE), [], []
         for grid in (fan.grid(FAN) for fan in fans):
-            maps.append(
-                self._tracer.run(None, {"pictures": fan_view(square, inside, grid)[None]})[0][0]
-            )
+            maps.append(_look(self._tracer, fan_view(square, inside, grid))[0])
             seen.append(unroll(core, grid[::FAN_STRIDE, ::FAN_STRIDE], cv2.INTER_NEAREST) > 0)
         return np.array(maps), np.array(seen)
 
@@ -81,6 +79,9 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _both_ways(session: onnxruntime.InferenceSession, picture: Array) -> list[Array]:
-    runs = (session.run(None, {"pictures": view[None]}) for view in (picture, cv2.flip(picture, 1)))
-    return [np.concatenate(outputs) for outputs in zip(*runs, strict=True)]
+def _look(session: onnxruntime.InferenceSession, picture: Array) -> list[Array]:
+    return [output[0] for output in session.run(None, {"pictures": picture[None]})]
+
+
+def _both_ways(session: onnxruntime.InferenceSession, picture: Array) -> list[tuple[Array, Array]]:
+    return list(zip(_look(session, picture), _look(session, cv2.flip(picture, 1)), strict=True))

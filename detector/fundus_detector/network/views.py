@@ -13,11 +13,8 @@ SQUARE = 512
 OVERVIEW = 256
 OVERVIEW_STRIDE = 8
 CLOSE_UP = 160
-CLOSE_UP_STRIDE = 4
 DISC_WINDOW = 1.9
 """Side of the disc's close-up, in disc diameters."""
-FOVEA_WINDOW = 176.0
-"""Side of the fovea's close-up."""
 FAN = 160, 224
 """Rows and columns of half an arch, unrolled."""
 FAN_STRIDE = 2

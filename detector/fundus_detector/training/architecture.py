@@ -74,12 +74,12 @@ class Locator(nn.Module):
 
 
 class Refiner(nn.Module):
-    """Sees one landmark close up. Gives logits of the disc's mask and of the fovea's heat map."""
+    """Sees the disc close up. Gives logits of its mask."""
 
     def __init__(self, *, pretrained: bool) -> None:
         super().__init__()
         self.pyramid = _Pyramid(0, 3, 48, pretrained=pretrained)
-        self.maps = nn.Conv2d(48, 2, 3, padding=1)
+        self.maps = nn.Conv2d(48, 1, 3, padding=1)
 
     def forward(self, pictures: Tensor) -> Tensor:
         maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()

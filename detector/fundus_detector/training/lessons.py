@@ -36,14 +36,12 @@ def refiner_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
     """Only people's labels teach precision: a model's would teach its own errors."""
     exact = [example for example in examples if not example.label.model_labelled]
     discs = [example for example in exact if _shows(example, example.disc)]
-    foveas = [example for example in exact if _shows(example, example.fovea)]
     outline = _picker([e for e in discs if e.disc_mask is not None], lambda _: 1, "disc mask")
-    disc, fovea = _picker(discs, lambda _: 1, "disc"), _picker(foveas, lambda _: 1, "fovea")
+    disc = _picker(discs, lambda _: 1, "disc")
 
     def draw(random: Random) -> Sample:
-        chance = random.random()
-        pick = outline if chance < 0.4 else disc if chance < 0.52 else fovea
-        return close_up_sample(pick(random), random, of_disc=pick is not fovea)
+        pick = outline if random.random() < 0.77 else disc
+        return close_up_sample(pick(random), random)
 
     return draw
 

@@ -6,7 +6,6 @@ from torch.nn import functional
 
 from fundus_detector.network.views import (
     CLOSE_UP,
-    CLOSE_UP_STRIDE,
     OVERVIEW,
     OVERVIEW_STRIDE,
     cell_centres,
@@ -31,10 +30,7 @@ def locator_loss(outputs: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[s
 
 
 def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
-    cells = torch.from_numpy(cell_centres(CLOSE_UP, CLOSE_UP_STRIDE))
-    disc, fovea = batch["points"].unbind(1)
-    heat = maps[:, 1].flatten(1).log_softmax(1).view_as(maps[:, 1])
-    logits = functional.interpolate(maps[:, :1], CLOSE_UP, mode="bilinear")[:, 0]
+    logits = functional.interpolate(maps, CLOSE_UP, mode="bilinear")[:, 0]
     found, mask, outlined = logits.sigmoid(), batch["mask"].nan_to_num(), batch["mask"][:, 0, 0]
     shared = (found * mask).sum((1, 2))
     overlap = shared / ((found + mask).sum((1, 2)) - shared + 1)
@@ -42,9 +38,7 @@ def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     spread = found / (found.sum((1, 2), keepdim=True) + 1e-3)
     return {
         "mask": _mean(10 * wrong + 5 * (1 - overlap), outlined),
-        "centre": 0.08 * _miss(spread, disc, torch.arange(CLOSE_UP)),
-        "heat": 0.6 * _mean(_surprise(heat, fovea, cells, 3.0), fovea[:, 0]),
-        "point": 0.12 * _miss(heat.exp(), fovea, cells),
+        "centre": 0.08 * _miss(spread, batch["disc"], torch.arange(CLOSE_UP)),
     }
 
 

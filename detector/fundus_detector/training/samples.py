@@ -8,7 +8,6 @@ from fundus_detector.field import fill
 from fundus_detector.network.views import (
     CLOSE_UP,
     DISC_WINDOW,
-    FOVEA_WINDOW,
     OVERVIEW,
     SQUARE,
     halved,
@@ -68,28 +67,19 @@ def decoy_sample(random: Random) -> Sample:
     }
 
 
-def close_up_sample(example: Example, random: Random, *, of_disc: bool) -> Sample:
-    """A view round a landmark, as far off as the first network's answer may be."""
-    if of_disc:
-        diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
-        side = DISC_WINDOW * diameter * np.exp(random.normal(0, 0.13))
-        centre = example.disc + random.normal(0, 0.045 * side, 2)
-    else:
-        side = FOVEA_WINDOW * np.exp(random.normal(-0.05, 0.15))
-        centre = example.fovea + random.uniform(-0.2 * side, 0.2 * side, 2)
+def close_up_sample(example: Example, random: Random) -> Sample:
+    """A view round the disc, as far off as the first network's answer may be."""
+    diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
+    side = DISC_WINDOW * diameter * np.exp(random.normal(0, 0.13))
+    centre = example.disc + random.normal(0, 0.045 * side, 2)
     matrix, _ = _placement(centre, CLOSE_UP / side, CLOSE_UP, random, tilt=15, upside_down=0.25)
     size = CLOSE_UP, CLOSE_UP
     inside = fill(_moved(example.field.border, matrix), *size)
     rgb = relight(cv2.warpAffine(example.square, matrix, size), random, harm=0.02)
     mask: Array = np.full(size, np.nan, np.float32)
-    if of_disc and example.disc_mask is not None:
+    if example.disc_mask is not None:
         mask = cv2.warpAffine(example.disc_mask, matrix, size).astype(np.float32) / 255
-    disc, fovea = _moved(np.array([example.disc, example.fovea]), matrix)
-    return {
-        "input": standardise(rgb, inside),
-        "points": np.array([disc, UNKNOWN] if of_disc else [UNKNOWN, fovea]),
-        "mask": mask,
-    }
+    return {"input": standardise(rgb, inside), "disc": _moved(example.disc, matrix), "mask": mask}
 
 
 def _aim(example: Example, random: Random) -> tuple[Array, float]:

@@ -20,9 +20,7 @@ from fundus_detector.network.method import Clues, Network, Tuning
 from fundus_detector.network.views import cut_square
 from fundus_detector.training.examples import Example
 
-UNTUNED = Tuning(
-    Clues([0, 1, 0, 0], [0, 1, 0, 0], [0, 0, 0]), disc_drop=0, outline_bias=0, close_up_share=0.5
-)
+UNTUNED = Tuning(Clues([0, 1, 0, 0], [0, 1], [0, 0, 0]), disc_drop=0, outline_bias=0)
 """Each confidence is the heat map's own."""
 _FAULTS = Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS
 
@@ -31,24 +29,16 @@ def tune(
     network: Network, aside: list[Example], other_cameras: list[Example], disc_drop: float
 ) -> Tuning:
     """`aside` is the tuning part of `train`. `other_cameras` only sizes the outline."""
-    network.tuning = UNTUNED
-    share = min((0.25, 0.5, 0.75, 1.0), key=lambda share: _fovea_error(network, aside, share))
     bias = max(
         (0.0, 0.4, 0.8, 1.2), key=lambda bias: _overlap(network, aside + other_cameras, bias)
     )
-    network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias, close_up_share=share)
+    network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias)
     return replace(network.tuning, weights=_confidence_weights(network, aside))
 
 
 def _find(network: Network, example: Example) -> Findings:
     square, field = example.square, example.field
     return network.find(square, field, network.networks.survey(square, field))[0]
-
-
-def _fovea_error(network: Network, examples: list[Example], share: float) -> float:
-    network.tuning = replace(UNTUNED, close_up_share=share)
-    foveas = ((e, _find(network, e).fovea) for e in examples if e.label.fovea)
-    return sum(min(math.dist(e.fovea, found.point), 20) for e, found in foveas if found)
 
 
 def _overlap(network: Network, examples: list[Example], bias: float) -> float:
