@@ -2,10 +2,10 @@
 
 import os
 import shutil
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from fundus_db.copying import copy_queue
+from fundus_db.copying import back_up_queue
 from fundus_db.database import Database
 from fundusd.errors import UsageError
 from fundusd.spool import Spool, sync
@@ -24,8 +24,7 @@ def back_up(spool: Spool, database: Database, folder: Path) -> int:
     draft = folder / "database.partial"
     for leftover in folder.glob(f"{draft.name}*"):
         leftover.unlink()
-    with closing(Database(draft)) as copied_queue:
-        copy_queue(database, copied_queue)
+    back_up_queue(database, draft)
     copied = 0
     for source in (*spool.photographs.glob("*"), *spool.results.glob("*")):
         for path in source.glob("*"):

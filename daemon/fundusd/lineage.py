@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fundus_db.jobs import Lineage
+from fundus_db.jobs import Claim, Lineage
 from fundus_db.tables import Job
 from fundus_detector.arrays import Pixels
 
@@ -24,7 +24,7 @@ def same_picture(one: bytes, other: bytes) -> bool:
     return one[:8] == other[:8] and bool(np.abs(first - second).max() <= allowance)
 
 
-def trace(job: Job, picture: bytes, last: Job | None) -> Lineage:
+def trace(job: Claim, picture: bytes, last: Job | None) -> Lineage:
     """Compare a job with the `last` other one that had its UID. A replay keeps what was found."""
     if job.fingerprint:
         return Lineage(job.fingerprint, job.revision, job.copy_of, job.reuses_uid)

@@ -1,6 +1,5 @@
 """Seeing a replay through, with the daemon or without it."""
 
-import os
 import time
 from collections.abc import Iterator
 
@@ -23,7 +22,7 @@ def parcels_to_resend(
 ) -> list[Parcel]:
     """The original and the latest result, routed by today's settings."""
     header = read_dicom(spool.root / job.file, pixels=False)
-    results = queries.results_of(database, job)
+    results = queries.results_of(database, job.id)
     objects = results[-1].objects if results else {}
     made = route_objects(settings, job.sender, header, objects, reuses_uid=job.reuses_uid)
     return [*route_original(settings, job, header), *made]
@@ -38,7 +37,7 @@ def follow(settings: Settings, spool: Spool, database: Database, ids: list[int])
     try:
         while left:
             if crew is None and not spool.is_served():
-                _become_owner(spool)
+                spool.become_owner()
                 analysis = settings.analysis.model_copy(
                     update={"workers": settings.analysis.workers or 1}
                 )
@@ -63,14 +62,3 @@ def _is_busy(job: Job, destinations: set[str]) -> bool:
         d.state == DeliveryState.PENDING and not d.attempts and d.destination in destinations
         for d in job.deliveries
     )
-
-
-def _become_owner(spool: Spool) -> None:
-    """Files that root wrote would be out of the daemon's reach."""
-    os.umask(0o077)
-    owner = spool.root.stat()
-    if os.geteuid() == 0 and owner.st_uid != 0:
-        os.chdir(spool.root)
-        os.setgroups([])
-        os.setgid(owner.st_gid)
-        os.setuid(owner.st_uid)

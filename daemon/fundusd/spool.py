@@ -60,6 +60,16 @@ class Spool:
         """Whether a daemon runs on this folder."""
         return _is_locked(self.root / "lock")
 
+    def become_owner(self) -> None:
+        """Files that root wrote would be out of the daemon's reach."""
+        os.umask(0o077)
+        owner = self.root.stat()
+        if os.geteuid() == 0 and owner.st_uid != 0:
+            os.chdir(self.root)
+            os.setgroups([])
+            os.setgid(owner.st_gid)
+            os.setuid(owner.st_uid)
+
     def free_bytes(self) -> int:
         return shutil.disk_usage(self.root).free
 

@@ -43,6 +43,7 @@ def migrate(storage: Storage, spool: Spool) -> int:
         raise UsageError("First set `database` in [storage] to the URL of an empty database.")
     if not spool.database.exists() or _mark(spool).exists():
         raise UsageError(f"There is no SQLite queue in {spool.root} to move.")
+    spool.become_owner()
     with spool.locked():
         source, target = Database(spool.database), open_postgresql(storage)
         count = copy_queue(source, target)

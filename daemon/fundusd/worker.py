@@ -11,8 +11,8 @@ from pathlib import Path
 
 from fundus_db import jobs, queries
 from fundus_db.database import DatabaseError
-from fundus_db.jobs import Outcome
-from fundus_db.tables import LIVE, Concern, Job, JobState
+from fundus_db.jobs import Claim, Outcome
+from fundus_db.tables import LIVE, Concern, JobState
 from fundus_detector import Detector, ModelError
 from fundus_detector.detector import load_detector
 from fundusd.bell import POLL_SECONDS, Bell
@@ -46,20 +46,20 @@ class Worker:
         """Do one job, if there is one. Raises `DatabaseError` when the queue is out of reach."""
         self._parent.send(Progress())
         job = jobs.claim(self._database)
-        if job is None or job.token is None:
+        if job is None:
             return False
         self._parent.send(Progress(job.id, job.token, analysing=True))
         log.info("claimed", job=job.id)
         started = time.monotonic()
         try:
-            outcome = self._try(job, job.token)
+            outcome = self._try(job)
         except (OSError, DatabaseError) as error:
             self._parent.send(Progress())
             self._spool.discard_objects(job.id, job.token)
             log.warning("postponed", job=job.id, reason=str(error))
             jobs.release(self._database, job.id, job.token)
             return False
-        if not self._finish(job, job.token, outcome):
+        if not self._finish(job, outcome):
             self._spool.discard_objects(job.id, job.token)
             log.warning("claim lost", job=job.id)
             return True
@@ -78,19 +78,19 @@ class Worker:
         )
         return True
 
-    def _finish(self, job: Job, token: str, outcome: Outcome) -> bool:
+    def _finish(self, job: Claim, outcome: Outcome) -> bool:
         while True:
-            self._parent.send(Progress(job.id, token))
+            self._parent.send(Progress(job.id, job.token))
             try:
-                return jobs.finish(self._database, job.id, token, outcome)
+                return jobs.finish(self._database, job.id, job.token, outcome)
             except DatabaseError as error:
                 log.warning("not yet recorded", job=job.id, reason=str(error))
                 time.sleep(1)
 
-    def _try(self, job: Job, token: str) -> Outcome:
+    def _try(self, job: Claim) -> Outcome:
         """Faults of the file fail the job. Those of the disk or database are raised."""
         try:
-            return self._analyse(job, token)
+            return self._analyse(job)
         except NotAPhotographError as error:
             return Outcome(JobState.SKIPPED, str(error))
         except (UnreadableError, ModelError) as error:
@@ -103,10 +103,10 @@ class Worker:
             reason = f"a file in the spool cannot be used: {error.strerror}"
         except Exception as error:
             reason = "a fault in fundusd: {error} at {where}".format(**describe(error))
-        self._spool.discard_objects(job.id, token)
+        self._spool.discard_objects(job.id, job.token)
         return Outcome(JobState.FAILED, reason)
 
-    def _analyse(self, job: Job, token: str) -> Outcome:
+    def _analyse(self, job: Claim) -> Outcome:
         settings, path = self._settings, self._spool.root / job.file
         photograph = read_photograph(path, READ_WIDTH)
         if (header := photograph.header) is None:
@@ -118,10 +118,12 @@ class Worker:
         analysis = analyse(path, self._detector(job), photograph)
         result = analysis.result
         earlier = (
-            [r for r in queries.results_of(self._database, job) if r.objects] if job.replay else []
+            [r for r in queries.results_of(self._database, job.id) if r.objects]
+            if job.replay
+            else []
         )
         # The predecessor is the last report that a PACS may have, not a trial that stayed here.
-        routed = queries.routed_uids(self._database, job) if earlier else set()
+        routed = queries.routed_uids(self._database, job.id) if earlier else set()
         reports = [r.objects["report"] for r in earlier]
         reports = [r for r in reports if r["sop_instance_uid"] in routed] or reports
         origin = Origin(
@@ -141,7 +143,7 @@ class Worker:
             predecessor=reports[-1] if reports else None,
         )
         files = self._spool.write_objects(
-            job.id, token, {kind: encode(built[kind]) for kind in built}
+            job.id, job.token, {kind: encode(built[kind]) for kind in built}
         )
         objects = {
             kind: {
@@ -168,7 +170,7 @@ class Worker:
             _concern(result),
         )
 
-    def _detector(self, job: Job) -> Detector:
+    def _detector(self, job: Claim) -> Detector:
         usual = self._settings.analysis
         method = job.method or usual.method
         if job.model:
@@ -186,7 +188,7 @@ def work(settings: Settings, parent: Connection, bell: Bell) -> None:
     configure_logs()
     # A camera waits for the receiver, and the queue can wait for a worker.
     with suppress(PermissionError):
-        os.nice(10)
+        os.nice(5)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:

@@ -1,5 +1,8 @@
 """A whole queue, from one database into another."""
 
+from contextlib import closing
+from pathlib import Path
+
 from sqlalchemy import delete, func, insert, select, text
 
 from fundus_db.database import Database, DatabaseError, take_time
@@ -9,6 +12,15 @@ from fundus_db.tables import Installation, Job, Table, User
 def is_empty(database: Database) -> bool:
     with database.read() as tx:
         return not any(tx.run(select(table).limit(1)).first() for table in (Job, User))
+
+
+def back_up_queue(source: Database, file: Path) -> None:
+    """Write a consistent copy as a new SQLite file, while others go on working."""
+    if source.shared:
+        with closing(Database(file)) as target:
+            copy_queue(source, target)
+    else:
+        source.run_alone("VACUUM INTO ?", str(file))
 
 
 def copy_queue(source: Database, target: Database) -> int:

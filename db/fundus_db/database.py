@@ -120,6 +120,11 @@ class Database:
         finally:
             self._turn.release()
 
+    def run_alone(self, statement: str, *values: str) -> None:
+        """For what SQLite will not do within a transaction."""
+        with self._connection() as connection:
+            connection.exec_driver_sql(statement, values)
+
     def close(self) -> None:
         self._engine.dispose()
 
@@ -156,8 +161,7 @@ class Database:
                 f"{REVISION}. It was left untouched. Install the newer release again."
             )
         if not self.shared:
-            with self._connection() as connection:
-                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            self.run_alone("PRAGMA journal_mode=WAL")
         if found != REVISION:
             from alembic import command, config
 

@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import bindparam, case, func, insert, select, update
 from sqlalchemy.orm import aliased
@@ -16,6 +16,29 @@ from fundus_db.studies import name_key
 from fundus_db.tables import Concern, Job, JobState, Result
 
 CRASH_LIMIT = 3
+
+
+class Claim(NamedTuple):
+    """What a worker needs to know of the job that it holds."""
+
+    id: int
+    token: str
+    file: str
+    digest: str
+    sender: str
+    sop_instance_uid: str
+    identity: str
+    priority: int
+    crashes: int
+    replay: int
+    method: str | None
+    model: str | None
+    send: bool
+    fingerprint: bytes | None
+    revision: int
+    copy_of: int | None
+    reuses_uid: bool
+
 
 _earlier = aliased(Job)
 # Files with one UID are judged in the order that they came, since each is compared with the last.
@@ -39,7 +62,7 @@ _CLAIM = (
     update(Job)
     .where(Job.id == _NEXT.scalar_subquery())
     .values(state=JobState.RUNNING, lease_until=NOW + LEASE_SECONDS)
-    .returning(*Job.__table__.c)
+    .returning(*(Job.__table__.c[name] for name in Claim._fields))
 )
 # A lease that ends further off than any is given for dates from before the clock was set back.
 _LAPSED = (
@@ -140,15 +163,15 @@ def _replace_file(tx: Transaction, job: Job, file: str) -> None:
         requeue(job)
 
 
-def claim(database: Database) -> Job | None:
+def claim(database: Database) -> Claim | None:
     """Lease the most urgent job. Only its `token` can finish it, until another claims it."""
     with database.write() as tx:
         for lapsed in tx.run(_LAPSED).scalars().all():
             tx.note(lapsed, "its lease ran out")
             requeue(tx.rows.get_one(Job, lapsed))
             tx.rows.flush()
-        row = tx.run(_CLAIM, token=secrets.token_hex(8)).mappings().first()
-        return Job(**row) if row else None
+        row = tx.run(_CLAIM, token=secrets.token_hex(8)).first()
+        return Claim(*row) if row else None
 
 
 def renew(database: Database, tokens: Collection[str]) -> None:

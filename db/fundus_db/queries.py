@@ -11,6 +11,7 @@ from sqlalchemy.orm import joinedload, selectinload
 
 from fundus_db.database import Database, Transaction
 from fundus_db.deliveries import AWAITS_COMMITMENT
+from fundus_db.jobs import Claim
 from fundus_db.tables import ACCEPTED, Concern, Delivery, DeliveryState, Job, JobState, Result
 
 _PAGE = 200
@@ -152,10 +153,10 @@ def whole_job(database: Database, key: int | str) -> Job | None:
         return tx.rows.scalar(query.order_by(Job.id.desc()).limit(1).options(*parts))
 
 
-def results_of(database: Database, job: Job) -> list[Result]:
+def results_of(database: Database, job_id: int) -> list[Result]:
     with database.read() as tx:
         return list(
-            tx.rows.scalars(select(Result).where(Result.job_id == job.id).order_by(Result.id))
+            tx.rows.scalars(select(Result).where(Result.job_id == job_id).order_by(Result.id))
         )
 
 
@@ -185,7 +186,7 @@ def results_after(database: Database, result_id: int, made_at: float) -> Iterato
         result_id = page[-1].id
 
 
-def last_with_uid(database: Database, job: Job) -> Job | None:
+def last_with_uid(database: Database, job: Claim) -> Job | None:
     """The latest other job with this job's UID whose picture has been seen."""
     with database.read() as tx:
         row = tx.run(_LAST_SEEN, uid=job.sop_instance_uid, job=job.id).mappings().first()
@@ -239,8 +240,8 @@ def last_received(database: Database, sender: str) -> float | None:
         return max(filter(None, times), default=None)
 
 
-def routed_uids(database: Database, job: Job) -> set[str]:
+def routed_uids(database: Database, job_id: int) -> set[str]:
     """Of a job's objects, those that have gone or are still to go to some destination."""
-    query = select(Delivery.sop_instance_uid).where(Delivery.job_id == job.id)
+    query = select(Delivery.sop_instance_uid).where(Delivery.job_id == job_id)
     with database.read() as tx:
         return set(tx.rows.scalars(query.where(Delivery.state != DeliveryState.CANCELLED)))

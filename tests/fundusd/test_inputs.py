@@ -49,7 +49,7 @@ def served(files, tmp_path_factory):
         assert camera.store(daemon.port, *(files[name] for name in names)) == [0] * len(names)
         found = {}
         for name, job in zip(names, daemon.settled(120), strict=True):
-            results = queries.results_of(daemon.database, job)
+            results = queries.results_of(daemon.database, job.id)
             status = "error" if job.state == "failed" else job.state
             found[name] = {"status": status, "reason": job.reason, "disc": None, "fovea": None}
             if results:

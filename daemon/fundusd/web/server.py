@@ -1,6 +1,7 @@
 """The HTTP server: `/health` and `/metrics` for anyone, and the pages for those logged in."""
 
 import asyncio
+import socket
 import threading
 from dataclasses import asdict
 
@@ -66,6 +67,8 @@ class WebServer:
         config.load()
         config.ssl = tls.server_context(web.tls) if web.tls else None
         listener = bind(web.host, web.port, "web")
+        # Connections inherit it. Without it, a page may wait 40 ms between its head and its body.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._server = _Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
