@@ -15,6 +15,11 @@ from tests.rig.daemon import SABOTEUR
 from tests.rig.programs import FUNDUSD, fundusd, records
 
 from fundus_detector import detect
+from fundus_detector.labels import read_labels
+from fundus_detector.method import SHIPPED_MODELS
+from fundus_detector.network.views import FAN
+from fundus_detector.training import teach_arch
+from fundus_detector.training.teach_arch import ArchTeacher, write_arch_labels
 from fundusd.errors import UnreadableError
 from fundusd.pool import spread
 
@@ -166,6 +171,8 @@ def test_evaluate_counts_right_wrong_and_unanswered_and_draws_the_worst(tmp_path
         "disc_right": 1,
         "disc_not_answered": 1,
         "fovea_right": 1,
+        "fovea_within_quarter_diameter": 1,
+        "outline_above_half": 0,
         "confidently_wrong": 1,
         "side_right": 1,
         "side_wrong": 1,
@@ -190,3 +197,23 @@ def test_model_labels_are_made_for_unlabelled_training_photographs_that_fit_thei
     assert (float(fits["fovea_x"]), float(fits["fovea_y"])) == pytest.approx(camera.FOVEA, abs=8)
     assert (contradicts["image"], contradicts["fovea_x"]) == ("b", "")
     assert fits["note"].startswith("model-labelled")
+
+
+def test_arches_are_labelled_in_columns_that_training_reads_back(tmp_path):
+    camera.save(camera.jpeg(), tmp_path / "a.jpg")
+    (tmp_path / "labels.csv").write_text("image,side\na.jpg,L\n")
+    # The teacher is not shipped. The tracer has the same outputs, and stands in for it here.
+    teacher = ArchTeacher(SHIPPED_MODELS / "tracer.onnx")
+    (label,) = read_labels(tmp_path / "labels.csv")
+    with pytest.MonkeyPatch.context() as patch, (tmp_path / "made.csv").open("w") as made:
+        patch.setattr(teach_arch, "TEACHER_FAN", FAN)
+        patch.setattr(teach_arch, "_CELLS", (FAN[0] // 2, FAN[1] // 2))
+        write_arch_labels([teacher(label, camera.retina())], tmp_path, made)
+    (label,) = read_labels(tmp_path / "labels.csv", [tmp_path / "made.csv"])
+    assert np.array(label.points[:2]) == pytest.approx(np.array([camera.DISC, camera.FOVEA]), abs=6)
+    assert len(label.points) == 16 and label.points[10][1] < 200 and label.points[15][1] > 580
+    assert [len(half) for half in label.arch] == [24, 24]
+    done = fundusd(
+        "train", "shape", "labels.csv", "--model-labels", "made.csv", cwd=tmp_path, status=2
+    )
+    assert "more than 28 photographs with p1 to p16" in done.stderr

@@ -116,6 +116,12 @@ def figures(outcomes: list[Outcome]) -> dict[str, float]:
             found[f"{name}_not_answered"] = sum(not miss.answered for miss in misses)
             if errors := [miss.published_pixels for miss in misses if miss.answered]:
                 found[f"{name}_mean_error"] = round(fmean(errors), 1)
+    if pairs := [(o.label.fovea, o.landmarks) for o in outcomes if o.label.fovea]:
+        found["fovea_within_quarter_diameter"] = sum(
+            math.dist(truth, marks.fovea.point) <= marks.disc.diameter / 4
+            for truth, marks in pairs
+            if marks.disc and marks.fovea
+        )
     if overlaps := [outcome.overlap for outcome in outcomes if outcome.overlap is not None]:
         found["outline"] = round(fmean(overlaps), 3)
         error = median(o.diameter_error for o in outcomes if o.diameter_error is not None)
