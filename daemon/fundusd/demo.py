@@ -16,9 +16,9 @@ from skimage import data
 from fundusd.check import forms_by_kind
 from fundusd.config import Destination
 from fundusd.dicom.derived import encode
-from fundusd.dicom.preview import encode_picture
 from fundusd.dicom.wrap import wrap_jpeg
 from fundusd.errors import UsageError
+from fundusd.jpeg import encode_picture
 from fundusd.net.ports import free_ports
 from fundusd.net.store import Form, UnreachableError, connect
 

@@ -28,3 +28,21 @@ def needing(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         advice = f'In the checkout, run: pip install ".[{extra}]"'
         raise UsageError(f"This needs {error.name}. {advice}") from None
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """The one boundary for whatever a library raises on a damaged file.
+
+    A library's own message may quote the file, and so a patient: only its type is passed on.
+    """
+    try:
+        yield
+    except (UnreadableError, NotAPhotographError):
+        raise
+    except RecursionError:
+        raise UnreadableError("its sequences are nested too deeply") from None
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        raise UnreadableError(f"{what} is cut off or damaged ({type(error).__name__})") from None

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import simplejpeg
 
-from fundus_detector.arrays import Array
+from fundus_detector.arrays import Array, Pixels
 from fundusd.errors import UnreadableError
 from fundusd.limits import check_pixels
 from fundusd.raster import Raster, choose_reduction, to_raster
@@ -92,3 +92,7 @@ def _whole(decode: Callable[[bytes], Array], stream: bytes) -> Array:
     if not np.array_equal(pixels, decode(body + b"\x55" * 256 + _END)):
         raise UnreadableError(_CUT_OFF)
     return pixels
+
+
+def encode_picture(picture: Pixels) -> bytes:
+    return bytes(simplejpeg.encode_jpeg(picture, quality=88, colorsubsampling="422"))

@@ -9,10 +9,8 @@ from fundus_detector import Detector, ModelError
 from fundus_detector.detector import load_detector
 from fundus_detector.overlay import Mask
 from fundusd.batch import Task
-from fundusd.dicom.derived import Origin, encode
-from fundusd.dicom.objects import build_objects
-from fundusd.dicom.preview import encode_picture
 from fundusd.errors import NotAPhotographError, UnreadableError, UsageError
+from fundusd.jpeg import encode_picture
 from fundusd.pipeline import Analysis, analyse
 from fundusd.privacy import describe
 from fundusd.records import Record, bare_record
@@ -60,6 +58,9 @@ def _outputs(analysis: Analysis, detector: Detector, task: Task) -> Iterator[tup
     if (mask := result.mask(task.mask_margin)) is not None:
         yield "mask.png", encode_mask(mask)
     if photograph.header is not None:
+        from fundusd.dicom.derived import Origin, encode
+        from fundusd.dicom.objects import build_objects
+
         # With no installation to go by, objects share a UID only if they say the same.
         edition = f"{detector.model} {task.mask_margin}"
         origin = Origin(photograph.header, "fundusd detect", edition, repr(result))

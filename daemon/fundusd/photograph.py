@@ -1,24 +1,24 @@
 """The one reader of files: DICOM, JPEG, PNG and TIFF, told apart by their content."""
 
 import io
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
-from pydicom import Dataset
 
 from fundus_detector.arrays import Pixels
 from fundus_detector.transform import Transform
-from fundusd.dicom.pixels import decode_pixels
-from fundusd.dicom.read import read_dicom, reading
-from fundusd.dicom.scope import check_scope
-from fundusd.errors import UnreadableError
+from fundusd.errors import UnreadableError, reading
 from fundusd.formats import Format, file_format
 from fundusd.jpeg import decode_jpeg
 from fundusd.limits import check_bytes, check_pixels
 from fundusd.raster import Raster, to_raster
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +29,9 @@ class Photograph:
     width: int
     """Of the source, as is `height`."""
     height: int
-    header: Dataset | None
+    header: "Dataset | None"
     """None for an image file."""
+    header_side: str | None = None
 
 
 def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
@@ -50,6 +51,15 @@ def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
     if kind != "DICOM":
         with reading(f"the {kind} data"):
             return _read_image(path.read_bytes(), kind, min_width)
+    return _read_dicom(path, min_width)
+
+
+def _read_dicom(path: Path, min_width: int | None) -> Photograph:
+    # pydicom takes as long to import as six photographs take to analyse.
+    from fundusd.dicom.pixels import decode_pixels
+    from fundusd.dicom.read import header_side, read_dicom
+    from fundusd.dicom.scope import check_scope
+
     header = read_dicom(path)
     if "SOPClassUID" not in header and "DirectoryRecordSequence" not in header:
         # pydicom drops the whole data set when a file ends inside its compressed pixels.
@@ -59,7 +69,7 @@ def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
     with reading("the pixel data"):
         raster = decode_pixels(header, min_width)
     del header.PixelData
-    return _upright(raster, 1, header)
+    return replace(_upright(raster, 1), header=header, header_side=header_side(header))
 
 
 def _read_image(data: bytes, kind: Format, min_width: int | None) -> Photograph:
@@ -82,7 +92,7 @@ def _read_image(data: bytes, kind: Format, min_width: int | None) -> Photograph:
     return _upright(to_raster(samples, min_width), orientation)
 
 
-def _upright(raster: Raster, orientation: int, header: Dataset | None = None) -> Photograph:
+def _upright(raster: Raster, orientation: int) -> Photograph:
     """Apply an EXIF orientation. Reducing drops a last part block, which a flip brings first."""
     pixels, width, height = raster.pixels, raster.width, raster.height
     left = top = -0.5
@@ -93,4 +103,4 @@ def _upright(raster: Raster, orientation: int, header: Dataset | None = None) ->
     if orientation in (3, 4, 7, 8):
         pixels, top = pixels[::-1], top + height % raster.reduction
     to_source = Transform.reduction(raster.reduction, left, top)
-    return Photograph(np.ascontiguousarray(pixels), to_source, width, height, header)
+    return Photograph(np.ascontiguousarray(pixels), to_source, width, height, None)

@@ -9,7 +9,7 @@ from fundusd.records import Record
 def draw_stored(request: tuple[Path, Record | None]) -> bytes:
     """A JPEG, from a spool file and the stored result if there is one."""
     # The daemon hands this to a process of its own, and loads none of it.
-    from fundusd.dicom.preview import encode_picture
+    from fundusd.jpeg import encode_picture
     from fundusd.photograph import read_photograph
     from fundusd.pipeline import READ_WIDTH
     from fundusd.result import Result

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fundus_detector import Detector
-from fundusd.dicom.read import header_side
 from fundusd.photograph import Photograph, read_photograph
 from fundusd.result import Result
 
@@ -29,6 +28,7 @@ def analyse(path: Path, detector: Detector, photograph: Photograph | None = None
         needed = max(photograph.pixels.shape) * _LEAST_FIELD_WIDTH / field_width
         photograph = read_photograph(path, round(needed))
         landmarks = detector(photograph.pixels)
-    side = None if photograph.header is None else header_side(photograph.header)
     landmarks = landmarks.transformed(photograph.to_source)
-    return Analysis(photograph, Result(landmarks, photograph.width, photograph.height, side))
+    return Analysis(
+        photograph, Result(landmarks, photograph.width, photograph.height, photograph.header_side)
+    )

@@ -98,7 +98,7 @@ def make_pending(tx: Transaction, delivery: Delivery) -> None:
 
 
 def claim(database: Database, destination: str, limit: int) -> list[Delivery]:
-    """Lease what is due, under one token. Each comes with the `sender` of its `job`."""
+    """Lease what is due, the least tried first. Each comes with the `sender` of its `job`."""
     with database.write() as tx:
         if not tx.run(_ANY, name=destination).scalar():
             return []
@@ -110,7 +110,7 @@ def claim(database: Database, destination: str, limit: int) -> list[Delivery]:
                     batch = (
                         Delivery(**row, job=Job(sender=senders[row["job_id"]])) for row in rows
                     )
-                    return sorted(batch, key=lambda delivery: delivery.id)
+                    return sorted(batch, key=lambda delivery: (delivery.attempts, delivery.id))
         return []
 
 

@@ -205,10 +205,11 @@ def test_the_pages_open_with_the_first_user_and_close_for_one_who_is_removed(ser
     assert daemon.log.count("login refused") <= 2 * FAILURES_A_MINUTE
 
 
-def test_beyond_loopback_the_pages_answer_only_over_tls(serve, tmp_path):
+def test_beyond_loopback_the_pages_answer_only_over_tls(running, tmp_path):
     # This is loopback too, but fundusd cannot tell from the way that it is written.
-    daemon = serve(web={"host": "127.1"})
+    daemon = Daemon(tmp_path, web={"host": "127.1"})
     daemon.command("user", "add", "ann", input=PASSWORD)
+    running(daemon)
     assert "need `tls`" in log_in(f"http://127.0.0.1:{daemon.web}")[1].text
     assert "ok" in daemon.get("/health")
     daemon.stop()

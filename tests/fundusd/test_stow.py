@@ -130,3 +130,22 @@ def post(folder, status, kind, body, theirs=None, ours=None):
                 answer = "down", error
         server.shutdown()
     return "{} {}".format(*answer), calls
+
+
+def test_an_object_under_which_the_line_drops_holds_up_no_other(serve):
+    class Choke(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            stored = dcmread(io.BytesIO(body[body.index(b"DICM") - 128 : body.rindex(b"\r\n--")]))
+            if kind_of(stored) != "report":
+                reply = listed(ReferencedSOPSequence={}).replace("2.25.1", stored.SOPInstanceUID)
+                self.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Type: {JSON}\r\n\r\n{reply}".encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Choke) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        daemon = serve(
+            destinations=[{"name": "web", "url": f"http://127.0.0.1:{server.server_port}"}]
+        )
+        daemon.send(camera.photograph())
+        until(lambda: [d.state for d in daemon.jobs()[0].deliveries] == ["pending", "sent", "sent"])
+        server.shutdown()

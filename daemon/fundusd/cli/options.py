@@ -97,14 +97,19 @@ def _midnight(text: str | None, later: int = 0) -> float | None:
     )
 
 
-def open_queue(config: Path | None) -> tuple["Settings", "Spool", "Database"]:
+def open_queue(
+    config: Path | None, *, create: bool = False
+) -> tuple["Settings", "Spool", "Database"]:
     from fundusd.config import load_settings
     from fundusd.spool import Spool
     from fundusd.storage import has_queue, open_database
 
     settings = load_settings(config)
     spool = Spool(settings.storage.directory)
-    if not has_queue(spool):
+    if create:
+        spool.root.mkdir(0o700, parents=True, exist_ok=True)
+        spool.become_owner()
+    elif not has_queue(spool):
         raise UsageError(
             f"There is no queue in {spool.root}. Give the daemon's settings with --config."
         )

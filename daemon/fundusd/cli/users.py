@@ -24,14 +24,14 @@ def add(name: Name, config: o.Config = None) -> None:
 
     if not re.fullmatch(r"[\w.@-]{1,64}", name):
         raise UsageError("A user's name is 1 to 64 letters, digits and . _ @ -")
-    _, _, database = o.open_queue(config)
     if sys.stdin.isatty():
         password = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
     else:
         password = sys.stdin.readline().rstrip("\r\n")
     if not _SHORTEST <= len(password) <= _LONGEST:
         raise UsageError(f"A password has {_SHORTEST} to {_LONGEST} characters.")
-    users.set_password(database, name.lower(), hash_password(password))
+    password_hash = hash_password(password)
+    users.set_password(o.open_queue(config, create=True)[2], name.lower(), password_hash)
     say(f"{name.lower()} can log in.")
 
 

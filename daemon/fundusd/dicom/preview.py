@@ -1,6 +1,5 @@
 """The picture with its marks burnt in, for viewers that show no presentation state."""
 
-import simplejpeg
 from pydicom import Dataset, uid
 from pydicom.encaps import encapsulate
 
@@ -8,10 +7,7 @@ from fundus_detector.arrays import Pixels
 from fundus_detector.overlay import CAPTION
 from fundusd.dicom.derived import Origin, derived
 from fundusd.dicom.read import text
-
-
-def encode_picture(picture: Pixels) -> bytes:
-    return bytes(simplejpeg.encode_jpeg(picture, quality=88, colorsubsampling="422"))
+from fundusd.jpeg import encode_picture
 
 
 def build_preview(origin: Origin, picture: Pixels) -> Dataset:

@@ -1,8 +1,6 @@
 """Parsing DICOM files, and reading the header values that fundusd acts on."""
 
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from pydicom import Dataset, Sequence, dcmread, uid
@@ -10,26 +8,8 @@ from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
-from fundusd.errors import NotAPhotographError, UnreadableError
+from fundusd.errors import reading
 from fundusd.limits import check_bytes
-
-
-@contextmanager
-def reading(what: str) -> Iterator[None]:
-    """The one boundary for whatever a library raises on a damaged file.
-
-    A library's own message may quote the file, and so a patient: only its type is passed on.
-    """
-    try:
-        yield
-    except (UnreadableError, NotAPhotographError):
-        raise
-    except RecursionError:
-        raise UnreadableError("its sequences are nested too deeply") from None
-    except Exception as error:
-        if isinstance(error, OSError) and error.errno:
-            raise
-        raise UnreadableError(f"{what} is cut off or damaged ({type(error).__name__})") from None
 
 
 def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:

@@ -101,6 +101,7 @@ class Sender:
         if not waiting:
             return
         transaction, sent = generate_uid(None), dict[str, str]()
+        link = None
         try:
             link = self._call(set(forms.values()))
             while waiting:
@@ -115,8 +116,10 @@ class Sender:
             self._hang_up()
             self.trouble, self._pause = str(error), min(2 * self._pause or 0.5, _LONGEST_PAUSE)
             log.warning("destination down", destination=self.destination.name, reason=self.trouble)
-            deliveries.postpone(self._database, waiting, self.trouble, _LONGEST_PAUSE)
-            return
+            # Where the line dropped under one object, that one may be to blame.
+            tried = 1 if link else len(waiting)
+            deliveries.postpone(self._database, waiting[:tried], self.trouble, _LONGEST_PAUSE)
+            del waiting[:tried]
         if waiting:
             deliveries.give_back(self._database, waiting)
         if (
