@@ -65,7 +65,8 @@ def capped(found: Findings, seen: Findings, field: Field, survey: Survey) -> Fin
         fovea = replace(
             found.fovea, confidence=min(found.fovea.confidence, seen.fovea.confidence, most)
         )
-    return Findings(disc, fovea, found.side, found.arch)
+    side = found.side if found.side and seen.side and found.side.value == seen.side.value else None
+    return Findings(disc, fovea, side, found.arch)
 
 
 def vouch(

@@ -6,12 +6,16 @@ import pytest
 from tests.rig import camera
 from tests.rig.inputs import NO_FUNDUS, aperture, glow
 
-from fundus_detector import ModelError, detect
+from fundus_detector import Fovea, ModelError, Side, detect
 from fundus_detector.detector import METHODS
 from fundus_detector.evaluation.spoiling import STEPS, spoil
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
+from fundus_detector.method import SHIPPED_MODELS, Findings
+from fundus_detector.network.method import Network
+from fundus_detector.network.views import cut_square
 from fundus_detector.overlay import disc_mask
+from fundus_detector.verdict import capped
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -64,3 +68,14 @@ def test_results_are_frozen_and_wrong_arguments_are_named():
         detect(np.zeros((9, 9, 3)))
     with pytest.raises(ModelError, match="network, regression"):
         detect(camera.retina(), "hough")
+
+
+def test_the_network_can_withdraw_a_classical_answer_and_never_supplies_one():
+    square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
+    network = Network(SHIPPED_MODELS)
+    seen = network.find(square, field, survey := network.networks.survey(square, field))[0]
+    near = dataclasses.replace(seen.disc, x=seen.disc.x + 9)
+    wrong = Findings(near, Fovea(400, 100, 0.99, True), Side("R", 0.99))
+    left = capped(wrong, seen, field, survey)
+    assert (left.disc.point, left.fovea.point, left.side) == (near.point, (400, 100), None)
+    assert left.fovea.confidence < 0.01 < 0.9 < left.disc.confidence
