@@ -164,4 +164,4 @@ def test_the_fit_finds_either_eye_the_same_on_every_run_and_explains_itself():
         math.dist(found.disc.point, camera.DISC) < 15
         and math.dist(found.fovea.point, camera.FOVEA) < 25
     )
-    assert len(Detector("shape").explain(camera.retina())) == 7
+    assert len(Detector("shape").explain(camera.retina())) == 8

@@ -17,8 +17,9 @@ from fundus_detector.overlay import COLOURS, grey
 from fundus_detector.shape import atlas
 from fundus_detector.shape.confidence import clues
 from fundus_detector.shape.distribution import DISC, FOVEA, HALVES, outline
-from fundus_detector.shape.fit import Fit, Plan, fit_both_ways
+from fundus_detector.shape.fit import Fit, fit_both_ways
 from fundus_detector.shape.model import Model, load_model
+from fundus_detector.shape.polish import polished
 from fundus_detector.shape.scene import FIELD_WIDTH, Scene, measure
 from fundus_detector.shape.veins import find_veins
 
@@ -30,11 +31,11 @@ class ShapeModel:
     def __init__(self, folder: Path) -> None:
         self.model, self._trained = load_model(folder)
 
-    def find(self, rgb: Pixels, field: Field, plan: Plan = Plan()) -> Findings:  # noqa: B008
+    def find(self, rgb: Pixels, field: Field) -> Findings:
         scene = measure(rgb, field, self._trained.vessels)
         if not len(scene.lines.rows):
             return Findings(None, None, None)
-        return findings(self._trained, scene, field, fit_both_ways(self._trained, scene, plan))
+        return findings(self._trained, scene, field, fit_both_ways(self._trained, scene))
 
     def explain(self, rgb: Pixels, field: Field) -> dict[str, Pixels]:
         model = self._trained
@@ -51,7 +52,8 @@ class ShapeModel:
             grounds = photograph, grey(scene.veins * 85), photograph
             for name, ground, shape in zip(steps, grounds, best.stages, strict=True):
                 pictures[name] = _drawn(ground, best.cost.view.to_scene(shape))
-            pictures["7-as-the-other-eye"] = _drawn(photograph, other.shape)
+            pictures["7-polished"] = _drawn(photograph, polished(best))
+            pictures["8-as-the-other-eye"] = _drawn(photograph, other.shape)
         return pictures
 
 
@@ -61,7 +63,7 @@ def load(folder: Path) -> ShapeModel:
 
 def findings(model: Model, scene: Scene, field: Field, fits: list[Fit]) -> Findings:
     """In the photograph's pixels."""
-    to_source, shape = scene.prepared.to_source, fits[0].shape
+    to_source, shape = scene.prepared.to_source, polished(fits[0])
     field = field.transformed(to_source.inverse)
     of_disc, of_fovea, of_side = chances(model.weights, clues(fits))
     ring = outline(shape)
