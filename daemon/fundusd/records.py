@@ -28,3 +28,8 @@ def flattened(record: Record) -> Record:
     for part, keys in _PARTS.items():
         row |= {f"{part}_{key}": (record[part] or {}).get(key) for key in keys}
     return row
+
+
+def printable(value: Any) -> str:
+    text = "" if value is None else str(value)
+    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)

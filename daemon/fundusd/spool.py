@@ -141,7 +141,7 @@ def sync(path: Path) -> None:
 
 
 def _is_locked(path: Path) -> bool:
-    with suppress(FileNotFoundError), path.open("r+") as lock:
+    with suppress(FileNotFoundError, NotADirectoryError), path.open("r+") as lock:
         return not _lock(lock, fcntl.LOCK_EX)
     return False
 

@@ -7,7 +7,8 @@ import typer
 from typer import Argument, Option
 
 from fundusd.cli.options import Config, open_queue
-from fundusd.cli.show import counted, printable, say
+from fundusd.cli.show import counted, say
+from fundusd.records import printable
 
 
 def demo(

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from fundusd.choosing import select
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, say, write_csv, write_jsonl
 from fundusd.errors import UsageError
@@ -62,7 +63,7 @@ def export(
 
     if resume and (state or until):
         raise UsageError("--resume takes no --state or --until: it would miss what they pass over.")
-    selection = o.select(None, study, sender, state, since, until)
+    selection = select(None, study, sender, state, since, until)
     settings, spool, database = o.open_queue(config)
     mark, count = _read_bookmark(resume, database.installation), 0
     carries_on = bool(mark.result and output and output.exists() and output.stat().st_size)

@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from fundusd.choosing import day
 from fundusd.cli import options as o
-from fundusd.cli.show import printable, progress, say
+from fundusd.cli.show import progress, say
 from fundusd.errors import UsageError
+from fundusd.records import printable
 
 if TYPE_CHECKING:
     from fundusd.config import Peer, Settings
@@ -38,8 +40,8 @@ def fetch(
         raise UsageError("The PACS sends to the daemon, which is not running. Start it first.")
 
     def take(archive: Archive, found: Study) -> None:
+        known = instances_of_study(database, found.uid, found.patient_id)
         for series, instances in archive.photographs(found):
-            known = instances_of_study(database, found.uid, found.patient_id)
             new = [one for one in instances if one not in known]
             tally["already here"] += len(instances) - len(new)
             if new and dry_run:
@@ -52,7 +54,8 @@ def fetch(
                     archive.move(found, series, new)
                 finally:
                     # The queue is the witness, whatever the PACS says that it sent.
-                    came = len(instances_of_study(database, found.uid, found.patient_id) & {*new})
+                    known = instances_of_study(database, found.uid, found.patient_id)
+                    came = len(known & {*new})
                     tally.update({"fetched": came, "did not arrive": len(new) - came})
 
     failed = False
@@ -91,7 +94,7 @@ def _keys(studies: list[str], since: str | None, until: str | None) -> list[date
         raise UsageError(f'"{wrong}" is not a UID.')
     if not since:
         return [*dict.fromkeys(studies)]
-    first, last = o.day(since), o.day(until) if until else datetime.now().astimezone().date()
+    first, last = day(since), day(until) if until else datetime.now().astimezone().date()
     if last < first:
         raise UsageError(f"The first day, {first}, is after the last, {last}.")
     return [first + timedelta(days) for days in range((last - first).days + 1)]

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
+from fundusd.choosing import job_number, select
 from fundusd.cli import options as o
-from fundusd.cli.show import counted, moment, printable, say, write_jsonl, write_table
+from fundusd.cli.show import counted, moment, say, write_jsonl, write_table
 from fundusd.errors import UnreadableError, UsageError
 from fundusd.picture import draw_stored
-from fundusd.records import Record, flattened
+from fundusd.records import Record, flattened, printable
 
 if TYPE_CHECKING:
     from fundus_db.tables import Job
@@ -41,7 +42,7 @@ def list_jobs(
     """List jobs, the newest first."""
     from fundus_db.queries import find
 
-    selection = o.select(ids, study, sender, state, since, until)
+    selection = select(ids, study, sender, state, since, until)
     _, _, database = o.open_queue(config)
     if form is o.Listing.JSONL:
         write_jsonl(map(job_record, find(database, selection, limit)))
@@ -70,7 +71,7 @@ def show(
     from fundusd.result import Result
 
     _, spool, database = o.open_queue(config)
-    found = whole_job(database, int(job) if job.isdecimal() and len(job) < 18 else job)
+    found = whole_job(database, job_number(job) or job)
     if found is None or found.pruned:
         raise UsageError(f"Job {job} has been pruned." if found else f"There is no job {job}.")
     path = spool.root / found.file
@@ -115,7 +116,7 @@ def retry(
     from fundus_db import actions
     from fundus_db.queries import find, states_of
 
-    selection = o.select(ids, study, sender, state, since, until)
+    selection = select(ids, study, sender, state, since, until)
     wanted = set(selection.states) & actions.RETRIED or actions.RETRIED - (
         set() if ids else {"held"}
     )
@@ -143,7 +144,7 @@ def dismiss(
     from fundus_db import actions
     from fundus_db.queries import find
 
-    selection = o.select(ids, study, sender, state, since, until, required=True)
+    selection = select(ids, study, sender, state, since, until, required=True)
     _, _, database = o.open_queue(config)
     chosen = filter(actions.needs_a_person, find(database, selection))
     _act(chosen, lambda job: actions.dismiss(database, job.id), "dismissed", dry_run, form)
@@ -169,7 +170,7 @@ def prune(
     from fundus_db.queries import find
     from fundusd import housekeeping
 
-    selection = o.select(ids, study, sender, state, since, until, required=True)
+    selection = select(ids, study, sender, state, since, until, required=True)
     _, spool, database = o.open_queue(config)
     kept = Counter[str]()
 

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
+from fundusd.choosing import select
 from fundusd.cli import options as o
-from fundusd.cli.show import counted, printable, progress, say
+from fundusd.cli.show import counted, progress, say
 from fundusd.errors import UnreadableError, UsageError
+from fundusd.records import printable
 
 if TYPE_CHECKING:
     from fundus_db.tables import Job
@@ -37,7 +39,7 @@ def replay(
     from fundusd.outputs import detector_for
     from fundusd.replay import follow, parcels_to_resend
 
-    selection = o.select(ids, study, sender, state, since, until, required=True)
+    selection = select(ids, study, sender, state, since, until, required=True)
     if resend and (method or model or no_send):
         raise UsageError(
             "--resend analyses nothing, so it takes no --method, --model or --no-send."

@@ -10,12 +10,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Any, TextIO
 
-from fundusd.records import Record
-
-
-def printable(value: Any) -> str:
-    text = "" if value is None else str(value)
-    return "".join(c if c.isprintable() or c == "\u3000" else ascii(c)[1:-1] for c in text)
+from fundusd.records import Record, printable
 
 
 def say(*lines: str) -> None:

@@ -27,6 +27,7 @@ _SLOWEST_LINE = 250_000
 
 Answer = tuple[DeliveryState, str | None]
 """`PENDING` means: try again. A peer's own comment is dropped, as it may name a patient."""
+NO_ANSWER: Answer = DeliveryState.PENDING, "the connection broke or timed out before an answer"
 
 
 class UnreachableError(Exception):
@@ -77,7 +78,7 @@ class Link:
             status = None
         if status is None:
             self.association.abort()
-            return DeliveryState.PENDING, "the connection broke or timed out before an answer"
+            return NO_ANSWER
         return verdict(status)
 
 

@@ -17,7 +17,15 @@ from fundusd.config import ClientTls, Destination
 from fundusd.dicom.read import number, text
 from fundusd.errors import UsageError
 from fundusd.net import tls
-from fundusd.net.store import Answer, Form, UnreachableError, inflated, travel_seconds, verdict
+from fundusd.net.store import (
+    NO_ANSWER,
+    Answer,
+    Form,
+    UnreachableError,
+    inflated,
+    travel_seconds,
+    verdict,
+)
 
 _REFUSAL = 400, 409, 413, 415, 422
 _TURNED_AWAY = 401, 403, 404, 405, 407
@@ -124,7 +132,7 @@ def _answer(status: int, reply: Dataset, uid: str) -> Answer:
             return DeliveryState.SENT, None
         return DeliveryState.PENDING, "the destination's reply does not list it as stored"
     if not status:
-        return DeliveryState.PENDING, "the connection broke or timed out before an answer"
+        return NO_ANSWER
     state = DeliveryState.REFUSED if status in _REFUSAL else DeliveryState.PENDING
     return state, f"the destination answered {_named(status)}"
 

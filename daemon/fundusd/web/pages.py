@@ -10,7 +10,7 @@ from fundus_db import actions, queries, studies
 from fundus_db.database import Database
 from fundus_db.queries import Selection
 from fundus_db.tables import LIVE, REPLAY, Job, JobState
-from fundusd.cli.options import select
+from fundusd.choosing import job_number, select
 from fundusd.errors import UnreadableError, UsageError
 from fundusd.picture import draw_stored
 from fundusd.protocol import missing_views
@@ -131,8 +131,8 @@ def study(visit: Visit, job: Job) -> Response:
 def photograph(visit: Visit, job: Job) -> Response:
     from fundusd.result import Result
 
-    results = [(stored, Result.from_stored(stored.analysis).record("")) for stored in job.results]
-    return visit.page("photograph", [job], job=job, results=results)
+    found = Result.from_stored(job.results[-1].analysis).record("") if job.results else None
+    return visit.page("photograph", [job], job=job, found=found)
 
 
 def picture(visit: Visit, job: Job) -> Response:
@@ -167,8 +167,8 @@ def _studies(visit: Visit, jobs: list[Job]) -> list[Study]:
 
 
 def _job(visit: Visit, number: str) -> Job | None:
-    is_number = number.isdecimal() and len(number) < 18
-    return queries.whole_job(visit.site.database, int(number)) if is_number else None
+    key = job_number(number)
+    return queries.whole_job(visit.site.database, key) if key else None
 
 
 def _of_job(page: Callable[[Visit, Job], Response]) -> Page:

@@ -1,0 +1,59 @@
+"""Choosing jobs by what a person typed, in a command or on a page."""
+
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
+from typing import TYPE_CHECKING
+
+from fundusd.errors import UsageError
+
+if TYPE_CHECKING:
+    from fundus_db.queries import Selection
+
+_HOW_TO_CHOOSE = "Choose jobs by number, or with --study, --sender, --state, --since or --until."
+
+
+def select(
+    ids: list[int] | None,
+    studies: list[str] | None,
+    senders: list[str] | None,
+    states: list[str] | None,
+    since: str | None,
+    until: str | None,
+    *,
+    required: bool = False,
+) -> "Selection":
+    from fundus_db.queries import STATES, Selection
+
+    named = tuple(state.lower() for state in states or ())
+    for state in set(named) - set(STATES):
+        raise UsageError(f'There is no state "{state}". Choose from: {", ".join(STATES)}.')
+    selection = Selection(
+        tuple(ids or ()),
+        tuple(studies or ()),
+        tuple(senders or ()),
+        named,
+        _midnight(since),
+        _midnight(until, 1),
+    )
+    if required and not selection:
+        raise UsageError(f"Nothing was chosen, so nothing was changed. {_HOW_TO_CHOOSE}")
+    return selection
+
+
+def day(text: str) -> date:
+    with suppress(ValueError):
+        if 1900 <= (found := date.fromisoformat(text)).year < 3000:
+            return found
+    raise UsageError(f'"{text}" is not a date. Write it as 2027-01-31 or 20270131.')
+
+
+def _midnight(text: str | None, later: int = 0) -> float | None:
+    """In local time."""
+    return (
+        None if text is None else datetime.combine(day(text) + timedelta(later), time()).timestamp()
+    )
+
+
+def job_number(text: str) -> int | None:
+    """None for what is no number, or too long for the database."""
+    return int(text) if text.isdecimal() and len(text) < 18 else None
