@@ -4,8 +4,9 @@ import os
 import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from multiprocessing.connection import Connection
 from queue import LifoQueue
 from typing import TypeVar
 
@@ -19,32 +20,55 @@ CRASHED = "reading it crashed, or took longer than {:g} s"
 
 
 class Pool:
-    """Each process is a pool of one, so a death points at exactly one item. None starts unasked."""
+    """A process has one item at a time, so its death points at that one. None starts unasked."""
 
     def __init__(self, size: int, seconds: float = SECONDS) -> None:
         self._size, self._seconds = size, seconds
-        self._idle = LifoQueue[ProcessPoolExecutor | None]()
+        self._idle = LifoQueue[_Child | None]()
         for _ in range(size):
             self._idle.put(None)
 
     def run(self, function: Callable[[Item], Answer], item: Item) -> Answer | UnreadableError:
         """For any thread to call."""
-        process = self._idle.get()
+        child = self._idle.get()
         try:
-            process = process or ProcessPoolExecutor(1, CONTEXT, become_worker)
-            return process.submit(_in_time, function, item, self._seconds).result()
+            if not (child and child.process.is_alive()):
+                child = _Child(self._seconds)
+            return child.ask(function, item)
         except UnreadableError as error:
             return error
-        except BrokenProcessPool:
-            process = None
-            return UnreadableError(CRASHED.format(self._seconds))
         finally:
-            self._idle.put(process)
+            self._idle.put(child)
 
     def close(self) -> None:
-        with ThreadPoolExecutor(self._size) as closers:
-            processes = filter(None, [self._idle.get() for _ in range(self._size)])
-            closers.map(ProcessPoolExecutor.shutdown, processes)
+        for child in filter(None, [self._idle.get() for _ in range(self._size)]):
+            child.end()
+
+
+class _Child:
+    """On a bare pipe: an executor's own threads would cost a twentieth of each photograph."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, (self._pipe, far_end) = seconds, CONTEXT.Pipe()
+        self.process = CONTEXT.Process(target=_answer, args=(far_end, seconds), daemon=True)
+        self.process.start()
+        far_end.close()
+
+    def ask(self, function: Callable[[Item], Answer], item: Item) -> Answer:
+        try:
+            self._pipe.send((function, item))
+            answer: Answer | Exception = self._pipe.recv()
+        except (EOFError, OSError):
+            self.end()
+            raise UnreadableError(CRASHED.format(self._seconds)) from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self._pipe.close()
 
 
 def spread(
@@ -90,10 +114,16 @@ def in_order(
         yield item, wait()
 
 
-def _in_time(function: Callable[[Item], Answer], item: Item, seconds: float) -> Answer:
-    # Unhandled, the alarm ends the process even inside a decoder's own code.
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        return function(item)
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+def _answer(parent: Connection, seconds: float) -> None:
+    become_worker()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            function, item = parent.recv()
+            # Unhandled, the alarm ends the process even inside a decoder's own code.
+            signal.setitimer(signal.ITIMER_REAL, seconds)
+            try:
+                answer = function(item)
+            except Exception as error:
+                answer = error
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            parent.send(answer)

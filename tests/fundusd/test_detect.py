@@ -2,8 +2,10 @@
 
 import csv
 import io
+import operator
 import os
 import pty
+import signal
 import subprocess
 import time
 
@@ -12,7 +14,7 @@ import numpy as np
 import pytest
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR
-from tests.rig.programs import FUNDUSD, fundusd, records
+from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, until
 
 from fundus_detector import detect
 from fundus_detector.labels import read_labels
@@ -21,7 +23,7 @@ from fundus_detector.network.views import FAN
 from fundus_detector.training import teach_arch
 from fundus_detector.training.teach_arch import ArchTeacher, write_arch_labels
 from fundusd.errors import UnreadableError
-from fundusd.pool import spread
+from fundusd.pool import Pool, spread
 
 
 def names(folder):
@@ -126,6 +128,16 @@ def test_a_file_name_stays_text_and_a_terminal_gets_a_progress_bar(tmp_path):
 def test_an_item_that_hangs_costs_only_itself():
     answers = [answer for _, answer in spread(time.sleep, [0, 99, 0], 1, seconds=0.5)]
     assert [type(answer) for answer in answers] == [type(None), UnreadableError, type(None)]
+
+
+def test_a_process_that_dies_between_items_costs_none_and_other_errors_are_raised():
+    pool = Pool(1)
+    os.kill(pid := pool.run(operator.call, os.getpid), signal.SIGKILL)
+    until(lambda: not is_alive(pid))
+    assert pool.run(abs, -3) == 3
+    with pytest.raises(ValueError, match="invalid literal"):
+        pool.run(int, "three")
+    pool.close()
 
 
 def test_explain_draws_the_steps_of_the_regression(tmp_path):
