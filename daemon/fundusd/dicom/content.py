@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 from pydicom import Dataset
 
-from fundus_detector.arrays import Point
+from fundus_detector.arrays import Array, Point
 from fundusd.dicom.concepts import Code
 from fundusd.dicom.derived import item
 
@@ -63,10 +64,6 @@ def coordinates(
     )
 
 
-def graphic_data(points: Sequence[Point], size: tuple[int, int]) -> list[float]:
+def graphic_data(points: Sequence[Point], size: tuple[int, int]) -> Array:
     """DICOM puts a pixel's centre at its index plus a half, and allows nothing off the image."""
-    return [
-        min(max(value + 0.5, 0.0), float(end))
-        for point in points
-        for value, end in zip(point, size, strict=True)
-    ]
+    return np.asarray((np.array(points) + 0.5).clip(0, size))

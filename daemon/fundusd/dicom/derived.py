@@ -10,11 +10,12 @@ from functools import cache, cached_property
 from itertools import starmap
 from typing import Any
 
+import numpy as np
 from pydicom import DataElement, Dataset, FileMetaDataset, charset, config, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
-from pydicom.filewriter import write_sequence_item
+from pydicom.filewriter import write_sequence_item, write_string
 from pydicom.tag import BaseTag, Tag
 
 from fundusd import __version__
@@ -81,7 +82,7 @@ def derive_uid(*parts: str) -> str:
 def item(**attributes: Any) -> Dataset:
     """A data set from keywords. A source's values go in as they are, however malformed.
 
-    A `Code` stands for a sequence of that one code.
+    A `Code` stands for a sequence of that one code, and an array for values of type FL.
     """
     dataset = Dataset({element.tag: element for element in starmap(_element, attributes.items())})
     # This spares pydicom a walk of the whole tree at each level of it, when it writes.
@@ -91,10 +92,15 @@ def item(**attributes: Any) -> Dataset:
 
 def _element(keyword: str, value: Any) -> DataElement | RawDataElement:
     tag, representation = _attribute(keyword)
-    if isinstance(value, Code):
-        content = _encoded(value)
-        return RawDataElement(tag, representation, len(content), content, 0, False, True)
+    if isinstance(value, np.ndarray):
+        return _raw(keyword, value.astype("<f4").tobytes())
+    if isinstance(value, Code) or (representation == "CS" and isinstance(value, str)):
+        return _encoded(keyword, value)
     return DataElement(tag, representation, value, validation_mode=config.IGNORE)
+
+
+def _raw(keyword: str, content: bytes) -> RawDataElement:
+    return RawDataElement(*_attribute(keyword), len(content), content, 0, False, True)
 
 
 @cache
@@ -103,17 +109,20 @@ def _attribute(keyword: str) -> tuple[BaseTag, str]:
 
 
 @cache
-def _encoded(code: Code) -> bytes:
-    """Most of a report is codes, so pydicom is asked to encode each only once."""
+def _encoded(keyword: str, value: Code | str) -> RawDataElement:
+    """Most of a report is codes and fixed terms, so pydicom is asked to encode each only once."""
     file = DicomBytesIO()
     file.is_implicit_VR, file.is_little_endian = False, True
-    entry = item(
-        CodeValue=code.value,
-        CodingSchemeDesignator=code.scheme_designator,
-        CodeMeaning=code.meaning,
-    )
-    write_sequence_item(file, entry, [charset.default_encoding])
-    return bytes(file.getvalue())
+    if isinstance(value, Code):
+        entry = item(
+            CodeValue=value.value,
+            CodingSchemeDesignator=value.scheme_designator,
+            CodeMeaning=value.meaning,
+        )
+        write_sequence_item(file, entry, [charset.default_encoding])
+    else:
+        write_string(file, DataElement(*_attribute(keyword), value))
+    return _raw(keyword, file.getvalue())
 
 
 def derived(origin: Origin, kind: str, sop_class: str, **attributes: Any) -> Dataset:
@@ -149,6 +158,10 @@ def derived(origin: Origin, kind: str, sop_class: str, **attributes: Any) -> Dat
         dataset.ContentDate = dataset.InstanceCreationDate
         dataset.ContentTime = dataset.InstanceCreationTime
     copy_identifiers(header, dataset)
+    # Or pydicom would decode and encode the whole tree again, for the new character set.
+    if "SpecificCharacterSet" in dataset:
+        encodings = charset.convert_encodings(dataset.SpecificCharacterSet)
+        dataset.set_original_encoding(False, True, encodings)
     dataset.file_meta = FileMetaDataset()
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     return dataset
