@@ -21,7 +21,7 @@ class Crew:
         on_verdict: Callable[[str, str], None] = lambda sender, verdict: None,
     ) -> None:
         self._on_verdict = on_verdict
-        self.workers = Workers(settings, spool, database, self._on_finish)
+        self.workers = Workers(settings, spool, database, self._on_news)
         title = settings.listen.ae_title
         self.senders = [Sender(title, d, spool, database) for d in settings.destinations]
 
@@ -51,8 +51,11 @@ class Crew:
         for sender in self.senders:
             sender.join(deadline)
 
-    def _on_finish(self, progress: Progress) -> None:
+    def _on_news(self, progress: Progress) -> None:
         if progress.finished and progress.live:
             self._on_verdict(*progress.finished)
         for sender in self.senders:
-            sender.wake()
+            if progress.finished:
+                sender.wake()
+            elif sender.destination.name in progress.bound_for:
+                sender.expect()

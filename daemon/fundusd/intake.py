@@ -31,8 +31,7 @@ class Intake:
         """When this returns, file and job are both on disk."""
         if self._database.shared and self._database.failing:
             # Fails before the file is kept, or each retry of an outage would leave one behind.
-            with self._database.write() as tx:
-                tx.exclude(digest)
+            self._database.ping()
         file = self._spool.keep(arrived, sender)
         try:
             return self._record(file, digest, header, sender, priority=priority)

@@ -115,6 +115,9 @@ class Worker:
         lineage = trace(job, picture, queries.last_with_uid(self._database, job))
         if lineage.copy_of:
             return Outcome(JobState.SKIPPED, f"a copy of job {lineage.copy_of}", lineage)
+        destinations = list(destinations_for(settings, job.sender, header))
+        if job.send and (names := tuple(d.name for d in destinations if d.send != ("original",))):
+            self._parent.send(Progress(bound_for=names))
         analysis = analyse(path, self._detector(job), photograph)
         result = analysis.result
         earlier = (
@@ -137,9 +140,7 @@ class Worker:
             origin,
             mask_margin=settings.analysis.mask_margin,
             report_class=settings.analysis.report_class,
-            preview=any(
-                "preview" in d.send for d in destinations_for(settings, job.sender, header)
-            ),
+            preview=any("preview" in d.send for d in destinations),
             predecessor=reports[-1] if reports else None,
         )
         files = self._spool.write_objects(

@@ -31,6 +31,8 @@ class Progress:
     """The sender and the verdict of the job that it has just recorded."""
     live: bool = False
     cannot_start: str | None = None
+    bound_for: tuple[str, ...] = ()
+    """The destinations that the job under way will have objects for. This is no step."""
 
 
 def _work(settings: Settings, parent: Connection, bell: Bell) -> None:
@@ -66,10 +68,10 @@ class Workers:
         settings: Settings,
         spool: Spool,
         database: Database,
-        on_finish: Callable[[Progress], None],
+        on_news: Callable[[Progress], None],
     ) -> None:
         self._settings, self._spool, self._database = settings, spool, database
-        self._on_finish = on_finish
+        self._on_news = on_news
         self._children = [_Child(settings) for _ in range(settings.analysis.workers)]
         self._renewed = time.monotonic()
         self._started = self._stopping = False
@@ -116,9 +118,9 @@ class Workers:
                         raise UsageError(progress.cannot_start)
                     log.error("worker cannot start", reason=progress.cannot_start)
                     continue
-                child.progress, child.heard = progress, time.monotonic()
-                if progress.finished:
-                    self._on_finish(progress)
+                if not progress.bound_for:
+                    child.progress, child.heard = progress, time.monotonic()
+                self._on_news(progress)
         except (EOFError, OSError):
             child.process.join(1)
             code = child.process.exitcode or 0

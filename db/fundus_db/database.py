@@ -120,6 +120,11 @@ class Database:
         finally:
             self._turn.release()
 
+    def ping(self) -> None:
+        """Raise `DatabaseError` if it cannot be reached."""
+        with self.write() as tx:
+            tx.run(_WHAT_TIME)
+
     def run_alone(self, statement: str, *values: str) -> None:
         """For what SQLite will not do within a transaction."""
         with self._connection() as connection:

@@ -71,9 +71,11 @@ _LAPSED = (
     .with_for_update(skip_locked=True, key_share=True)
 )
 _SAME_UID = select(Job.id).where(Job.sop_instance_uid == bindparam("uid"))
-_LAST = _SAME_UID.add_columns(Job.digest, Job.pruned).order_by(Job.id.desc()).limit(1)
+_LAST = _SAME_UID.add_columns(Job.digest).order_by(Job.id.desc()).limit(1)
 _ADD = (
-    insert(Job).values(received_at=func.coalesce(bindparam("at"), NOW)).returning(*Job.__table__.c)
+    insert(Job)
+    .values(received_at=func.coalesce(bindparam("at"), NOW))
+    .returning(Job.id, Job.received_at, Job.priority)
 )
 _FINISH = (
     update(Job)
@@ -144,13 +146,13 @@ def add(
             if not is_stored(same.file):
                 _replace_file(tx, same, job.file)
             return same
-        new = Job(**tx.run(_ADD, **given).mappings().one())
+        job.id, job.received_at, job.priority = tx.run(_ADD, **given).one()
         tx.note(
-            new.id,
+            job.id,
             f"{'adopted from the spool, sent by' if adopted else 'received from'} {job.sender}",
         )
-        deliveries.attach(tx, new, forwards)
-        return new
+        deliveries.attach(tx, job, forwards)
+        return job
 
 
 def _replace_file(tx: Transaction, job: Job, file: str) -> None:

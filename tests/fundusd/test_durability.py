@@ -12,6 +12,7 @@ from tests.rig.daemon import SABOTEUR
 from tests.rig.programs import need, until
 
 from fundus_db.database import LEASE_SECONDS
+from fundusd.spool import Spool
 
 STEPS = {
     "file synced": r"fsync\(\d+<[^>]*/incoming/",
@@ -70,3 +71,11 @@ def test_a_file_whose_row_was_never_written_is_adopted_for_its_own_sender(pacs, 
     assert daemon.jobs() == []
     (job,) = daemon.start().settled()
     assert (job.sender, job.state, len(pacs.received)) == ("NORTH", "done", 3)
+
+
+def test_a_stray_file_among_the_arrivals_does_not_stop_a_start(tmp_path):
+    spool = Spool(tmp_path)
+    with spool.locked():
+        (stray := spool.incoming.parent / ".DS_Store").touch()
+        with spool.receiving():
+            assert spool.incoming.is_dir() and stray.exists()

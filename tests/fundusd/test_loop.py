@@ -174,3 +174,15 @@ def test_a_missing_model_stops_the_start(tmp_path):
         "holds no network model"
         in Daemon(tmp_path, analysis={"model": "."}).command("serve", status=2).stderr
     )
+
+
+def test_a_destination_is_called_while_a_photograph_is_analysed_and_not_held_if_nothing_comes(
+    pacs, serve
+):
+    daemon = serve(destinations=[pacs.destination()])
+    daemon.send(camera.photograph())
+    until(lambda: len(pacs.received) == 3 and not pacs.callers)
+    daemon.send(camera.photograph(camera.retina()[..., [1, 1, 1]]))
+    until(lambda: pacs.callers)
+    until(lambda: not pacs.callers)
+    assert ([job.state for job in daemon.settled()], len(pacs.received)) == (["done", "skipped"], 3)

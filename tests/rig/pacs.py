@@ -44,6 +44,10 @@ class Pacs:
         self.answer = self.keep
         self._entity = None
 
+    @property
+    def callers(self):
+        return len(self._entity.active_associations)
+
     def keep(self, event):
         self.received.append(event.encoded_dataset())
         return 0

@@ -1,6 +1,7 @@
 """A data set on its way from the socket to the disk."""
 
 import errno
+import os
 import secrets
 from collections.abc import Callable
 from contextlib import suppress
@@ -13,6 +14,7 @@ from fundusd.errors import TooLargeError
 from fundusd.limits import check_bytes
 
 _ROOM_CHECK_BYTES = 8 * 2**20
+_FLOW_BYTES = 2**18
 
 
 class Arrival:
@@ -29,7 +31,7 @@ class Arrival:
         self.refusal: str | None = None
         self.digest = xxh3_128()
         self._has_room = has_room
-        self._size = self._next_check = 0
+        self._size = self._next_check = self._flowing = 0
         self._stream: BinaryIO | None = None
 
     def write(self, data: bytes) -> None:
@@ -46,6 +48,12 @@ class Arrival:
             self._stream.write(data)
             self._stream.flush()
             self.digest.update(data)
+            if (waiting := self._size - self._flowing) > _FLOW_BYTES:
+                # This sets the disk writing while more arrives, so that the sync finds little left.
+                os.posix_fadvise(
+                    self._stream.fileno(), self._flowing, waiting, os.POSIX_FADV_DONTNEED
+                )
+                self._flowing = self._size
         except (OSError, TooLargeError) as error:
             self.refusal = getattr(error, "strerror", None) or str(error)
             self.discard()

@@ -44,6 +44,7 @@ class Sender:
         self._pause = self._used = self._expired = 0.0
         self._link: Link | WebLink | None = None
         self._open = ExitStack()
+        self._forms, self._expecting = set[Form](), False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -54,6 +55,12 @@ class Sender:
 
     def wake(self) -> None:
         self._bell.ring()
+
+    def expect(self) -> None:
+        """Objects are being made. An association that is opened meanwhile costs them no time."""
+        if self._forms and not (self._link or self.trouble):
+            self._expecting = True
+            self.wake()
 
     def keep_lease(self) -> None:
         """For another thread to call, since this one may be waiting on the destination."""
@@ -75,8 +82,14 @@ class Sender:
             try:
                 self._expire_commitments()
                 self._batch = deliveries.claim(self._database, self.destination.name, _BATCH)
+                expecting, self._expecting = self._expecting, False
                 if self._batch:
                     self._send_batch()
+                elif expecting:
+                    # If this fails, so will the objects' own call, which says why.
+                    with suppress(UnreachableError):
+                        self._call(self._forms)
+                    self._used = time.monotonic()
                 else:
                     quiet = time.monotonic() - self._used
                     if quiet > _LINGER:
@@ -136,15 +149,16 @@ class Sender:
         if self._link and not self._link.broke and all(map(self._link.accepts, forms)):
             return self._link
         self._hang_up()
+        self._forms = forms
         if self.destination.url:
             from fundusd.net.stow import connect_web
 
             self._link = self._open.enter_context(connect_web(self.destination))
         else:
-            forms |= {commitment.COMMITMENT} if self.destination.commit else set()
+            offered = forms | ({commitment.COMMITMENT} if self.destination.commit else set())
             handlers = [(evt.EVT_N_EVENT_REPORT, partial(commitment.hear, self._database))]
             self._link = self._open.enter_context(
-                connect(self._ae_title, self.destination, forms, handlers)
+                connect(self._ae_title, self.destination, offered, handlers)
             )
         return self._link
 
