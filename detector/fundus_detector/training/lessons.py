@@ -19,8 +19,11 @@ Shown = TypeVar("Shown", Example, Retina)
 def locator_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
     def worth(example: Example) -> float:
         if example.label.model_labelled:
-            return 0.9
-        return 1.0 if example.label.disc or example.label.fovea else 0.1
+            return 0.7
+        if example.label.disc or example.label.fovea:
+            return 1.0
+        # The teacher gave up on these, so they are the hard ones for the side.
+        return 1.5
 
     pick = _picker(examples, worth, "photograph")
 

@@ -51,6 +51,47 @@ def relight(rgb: Pixels, random: Random, *, harm: float) -> Pixels:
     return result
 
 
+def stray_light(rgb: Pixels, random: Random) -> Pixels:
+    """A small pupil or a cloudy lens: a thick veil, glare in the middle, a crescent at the rim."""
+    size, picture = rgb.shape[:2], rgb.astype(np.float32)
+    tint = (random.uniform(0.75, 1, 3) * [255, 200, 150]).astype(np.float32)
+    if random.random() < 0.6:
+        veil = (1 - random.uniform(0.08, 0.5) * _cloud(random, size, 1, 0.3)).clip(0, 0.97)
+        picture += veil * (tint * _cloud(random, size, random.uniform(0.4, 0.9), 0.1) - picture)
+    if random.random() < 0.5:
+        glare = 1 / (
+            1 + (_radius(size, random.normal(0, 0.04, 2)) / random.uniform(0.02, 0.1)) ** 2
+        )
+        picture += random.uniform(0.3, 0.9) * glare * (245 - picture)
+    if random.random() < 0.5:
+        beyond = _radius(size, random.normal(0, 0.12, 2)) - random.uniform(0.4, 0.55)
+        picture += (beyond / random.uniform(0.03, 0.2)).clip(0, 1) * (1.2 * tint - picture)
+    return cv2.convertScaleAbs(np.maximum(picture, 0))
+
+
+def add_lesions(rgb: Pixels, centre: Array, random: Random) -> Pixels:
+    """Exudates or haemorrhages round a point, so that a fovea is known by more than darkness."""
+    size, picture = rgb.shape[:2], rgb.astype(np.float32)
+    for _ in range(random.integers(1, 4)):
+        away = _radius(size, centre / size[::-1] - 0.5 + random.normal(0, 0.045, 2))
+        knots = int(random.integers(20, 110))
+        coarse = random.standard_normal((knots, knots), np.float32)
+        grain = cv2.resize(coarse, size[::-1], interpolation=cv2.INTER_CUBIC)[..., None]
+        cover = (grain + random.uniform(-0.5, 1.5) - away / random.uniform(0.015, 0.05)).clip(0, 1)
+        tint = [0.3, 0.8, 0.4] if random.random() < 0.6 else [-0.25, -0.5, -0.4]
+        picture *= 1 + cover * (random.uniform(0.5, 1.3) * np.array(tint)).astype(np.float32)
+    return cv2.convertScaleAbs(picture)
+
+
+def _radius(size: tuple[int, ...], offset: Array) -> Array:
+    """(rows, columns, 1): the distance from a point near the middle, in sides of the picture."""
+    across, down = (
+        (np.linspace(-0.5, 0.5, length, dtype=np.float32) - shift) ** 2
+        for length, shift in zip(size[::-1], offset.tolist(), strict=True)
+    )
+    return np.asarray(np.sqrt(across + down[:, None])[..., None])
+
+
 def _colour_mix(random: Random) -> Array:
     chance = random.random()
     if chance < 0.02:

@@ -15,7 +15,7 @@ from fundus_detector.network.views import (
 )
 from fundus_detector.training.decoys import draw_decoy
 from fundus_detector.training.examples import UNKNOWN, Example
-from fundus_detector.training.lighting import Random, relight
+from fundus_detector.training.lighting import Random, add_lesions, relight, stray_light
 
 Sample = dict[str, Array | float]
 """One input with its answers, in its own pixels. NaN is an answer that is not known."""
@@ -30,12 +30,15 @@ def overview_sample(example: Example, random: Random) -> Sample:
     matrix_half = matrix / 2 - [[0, 0, 0.25], [0, 0, 0.25]]
     inside: Array = fill(_moved(example.field.border, matrix_half), OVERVIEW, OVERVIEW)
     inside &= _aperture(random)
-    rgb = relight(
-        halved(cv2.warpAffine(example.square, matrix, (SQUARE, SQUARE))), random, harm=0.13
-    )
+    disc, fovea = _moved(np.array([example.disc, example.fovea]), matrix_half)
+    rgb = halved(cv2.warpAffine(example.square, matrix, (SQUARE, SQUARE)))
+    if random.random() < 0.2 and np.isfinite(fovea).all():
+        rgb = add_lesions(rgb, fovea, random)
+    if random.random() < 0.18:
+        rgb = stray_light(rgb, random)
+    rgb = relight(rgb, random, harm=0.1)
     depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
     outside = cv2.distanceTransform(cv2.bitwise_not(inside), cv2.DIST_L2, 3)
-    disc, fovea = _moved(np.array([example.disc, example.fovea]), matrix_half)
     diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
     # A disc is out of view only when no part of it shows.
     disc_in = _in_view(disc, depth - outside, diameter * zoom / 4)
@@ -94,6 +97,8 @@ def _aim(example: Example, random: Random) -> tuple[Array, float]:
     zoom = random.uniform(1.05, 1.9)
     if chance < 0.72 and np.isfinite(example.disc).all():
         return example.disc + random.normal(0, 25, 2), zoom
+    if chance > 0.92 and np.isfinite(step := example.fovea - example.disc).all():
+        return example.fovea + step * random.uniform(0, 0.4), 1.1 + 0.4 * (zoom - 1)
     slack = SQUARE / 2 * (1.15 - 1 / zoom)
     return middle + random.uniform(-1, 1, 2) * [slack, 0.7 * slack], zoom
 
