@@ -51,6 +51,12 @@ def half_axes(disc: Array, fovea: Array, *, upper: bool) -> Array:
     return np.array([[x, y], [-turn * y, turn * x]])
 
 
+def polar(points: Array, fovea: Array, axes: Array) -> tuple[Array, Array]:
+    """The angle from the line to the disc, and the reach in distances to the disc."""
+    along, out = ((points - fovea) @ np.linalg.inv(axes)).T
+    return np.arctan2(out, along), np.hypot(along, out)
+
+
 def model_points(disc: Disc, fovea: Array, halves: tuple[Array, Array]) -> Array:
     """(16, 2): the points of Niemeijer et al. 2007, in the order of `docs/methods.md`.
 
@@ -69,9 +75,9 @@ def model_points(disc: Disc, fovea: Array, halves: tuple[Array, Array]) -> Array
     ]
     for half, upper in zip(halves, (True, False), strict=True):
         axes = half_axes(centre, fovea, upper=upper)
-        along, out = ((half - fovea) @ np.linalg.inv(axes)).T
-        angles = np.maximum.accumulate(np.arctan2(out, along))
-        ratios = np.hypot(along, out) / np.interp(angles, ANGLES, _REACHES)
+        angles, distances = polar(half, fovea, axes)
+        angles = np.maximum.accumulate(angles)
+        ratios = distances / np.interp(angles, ANGLES, _REACHES)
         reaches = np.interp(ANGLES, angles, ratios) * _REACHES
         points += [*(fovea + (reaches * [np.cos(ANGLES), np.sin(ANGLES)]).T @ axes)]
     return np.array(points)

@@ -51,10 +51,11 @@ class Detector:
                 traced = find_arch(self._network.networks, square, inner, seen.disc, seen.fovea)
                 seen = replace(seen, arch=traced)
             verdict = vouch(blank, seen, inner, exposure, survey)
-            if self._classical and verdict.status == "ok":
+            gradable = verdict.status == "ok"
+            if self._classical and (gradable or verdict.side):
                 found = self._classical.find(rgb, field).transformed(to_source.inverse)
                 verdict = vouch(blank, capped(found, seen, inner, survey), inner, exposure, survey)
-                if verdict.fault and not exposure.fault:
+                if gradable and verdict.fault and not exposure.fault:
                     verdict = replace(verdict, fault=None, reason=_METHOD_FAILED)
         return verdict.transformed(to_source)
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fundus_detector.arch import half_axes
+from fundus_detector.arch import half_axes, polar
 from fundus_detector.arrays import Array, Point
 
 _REACH = 0.33, 1.43
@@ -41,9 +41,8 @@ class Fan:
 
     def places(self, points: Array) -> tuple[Array, Array]:
         """The way back from `points`."""
-        along, out = ((points - self.fovea) @ np.linalg.inv(self._axes)).T
-        across = (np.arctan2(out, along) - _ANGLES[0]) / (_ANGLES[1] - _ANGLES[0])
-        return across, (np.hypot(along, out) - _REACH[0]) / (_REACH[1] - _REACH[0])
+        angle, reach = polar(points, self.fovea, self._axes)
+        return (angle - _ANGLES[0]) / np.ptp(_ANGLES), (reach - _REACH[0]) / np.ptp(_REACH)
 
     def grid(self, shape: tuple[int, int]) -> Array:
         """(rows, columns, 2): where in the photograph each pixel of the unrolled picture lies."""

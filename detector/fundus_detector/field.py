@@ -61,6 +61,13 @@ def fill(polygon: Array, width: int, height: int) -> Array:
     return mask
 
 
+def centre_and_diameter(polygon: Array) -> tuple[Point, float]:
+    """The centroid, and the diameter of a circle of the same area."""
+    moments = cv2.moments(polygon.astype(np.float32))
+    area = moments["m00"]
+    return (moments["m10"] / area, moments["m01"] / area), float(2 * np.sqrt(area / np.pi))
+
+
 def find_field(rgb: Pixels) -> Field:
     """Find the field. A picture without a surround is all field."""
     height, width = rgb.shape[:2]

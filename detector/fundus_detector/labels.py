@@ -70,6 +70,10 @@ def listed_name(label: Label, folder: Path) -> str:
     return (image.relative_to(folder) if image.is_relative_to(folder) else image).as_posix()
 
 
+def at_most(count: int, labels: list[Label], random: np.random.Generator) -> list[Label]:
+    return [labels[index] for index in random.permutation(len(labels))[:count]]
+
+
 def read_mask(path: Path, read: Reader) -> Array:
     """(rows, columns), bool. Masks are saved as 0 and 255, or as 0 and 1."""
     grey = read(path).max(axis=2)

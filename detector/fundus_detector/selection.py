@@ -39,10 +39,10 @@ def floating_selection(
 
 
 def choose_k(stored: tuple[Array, Array], held_out: tuple[Array, Array], largest: int = 199) -> int:
-    """The odd k with the least mean error, on all features. Each part is (features, values)."""
+    """The odd k with the least squared error, on all features. Each part is (features, values)."""
     model = Neighbours.fit(*stored, np.arange(stored[0].shape[1]), largest)
     search = NearestNeighbors(n_neighbors=model.k, algorithm="brute").fit(model.samples)
     nearest = search.kneighbors((held_out[0] - model.mean) / model.deviation, return_distance=False)
     predictions = model.values[nearest].cumsum(axis=1) / np.arange(1, model.k + 1)
-    errors = np.abs(predictions - held_out[1][:, None]).mean(axis=0)
+    errors = ((predictions - held_out[1][:, None]) ** 2).mean(axis=0)
     return int(errors[::2].argmin()) * 2 + 1

@@ -54,18 +54,20 @@ def capped(found: Findings, seen: Findings, field: Field, survey: Survey) -> Fin
     So the network is asked whether each answer is what it is said to be. It can lower the
     confidence, and so withdraw an answer; it never gives, moves or chooses one.
     """
+    side = None
+    if found.side and seen.side and found.side.value == seen.side.value:
+        side = replace(found.side, confidence=min(found.side.confidence, seen.side.confidence))
     if not (found.disc and seen.disc):
-        return Findings(None, None, None)
+        return Findings(None, None, side)
     most = min(seen.disc.confidence, belief(survey.disc_heat, found.disc.point, field))
     disc, fovea = replace(found.disc, confidence=min(found.disc.confidence, most)), None
     if disc.confidence < LEAST_CONFIDENCE:
-        return Findings(None, None, None)
+        return Findings(None, None, side)
     if found.fovea and seen.fovea and (seen.fovea.in_view or not found.fovea.in_view):
         most = belief(survey.fovea_heat, found.fovea.point, field) if found.fovea.in_view else 1
         fovea = replace(
             found.fovea, confidence=min(found.fovea.confidence, seen.fovea.confidence, most)
         )
-    side = found.side if found.side and seen.side and found.side.value == seen.side.value else None
     return Findings(disc, fovea, side, found.arch)
 
 
@@ -81,7 +83,8 @@ def vouch(
     ):
         fovea = None
     if not disc and not (fovea and _stands_alone(fovea, field, exposure, survey)):
-        return _ungradable(blank, exposure, survey)
+        # The course of the vessels often shows the side where no landmark does.
+        return replace(_ungradable(blank, exposure, survey), side=side)
     disc_out_of_view = disc is None and survey.disc_in_view_odds < _SURELY_NOT
     gaps = []
     if disc is None:

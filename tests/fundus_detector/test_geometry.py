@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from tests.rig import camera
 
 from fundus_detector import detect
-from fundus_detector.field import find_field
+from fundus_detector.field import centre_and_diameter, find_field
 from fundus_detector.landmarks import Disc, Landmarks, circle
 from fundus_detector.network import maps
 from fundus_detector.network.views import CLOSE_UP, cell_centres
@@ -76,7 +76,7 @@ def test_a_field_that_is_cut_ends_at_the_cut():
 def test_a_drawn_circle_and_peak_are_read_to_a_fraction_of_a_pixel(x, y, radius):
     cells = cell_centres(CLOSE_UP, 4)
     distance = np.hypot(cells - x, cells[:, None] - y)
-    centre, diameter = maps.centre_and_diameter(maps.outline(radius - distance)[0])
+    centre, diameter = centre_and_diameter(maps.outline(radius - distance)[0])
     assert (*centre, diameter) == pytest.approx((x, y, 2 * radius), abs=0.4)
     assert maps.peak(np.exp(-(distance**2) / 40), 4, 14)[0] == pytest.approx((x, y), abs=0.1)
 

@@ -12,6 +12,7 @@ from fundus_detector.regression.model import load_model
 from fundus_detector.vessels.bank import ORDERS, PER_PLANE, Bank, derivative
 from fundus_detector.vessels.centrelines import find_centrelines
 from fundus_detector.vessels.prepare import background, mirror_outside, prepare
+from fundus_detector.vessels.probability import without_exudates
 
 Y, X = np.mgrid[-60:61, -60:61].astype(np.float32)
 
@@ -89,3 +90,13 @@ def test_the_shipped_classifier_finds_a_drawn_vessel_in_a_field_630_wide():
     )
     assert probability.shape[1] == 630
     assert probability[on[1], on[0]] > 0.7 > 0.2 > probability[off[1], off[0]]
+
+
+def test_small_bright_spots_are_levelled_and_a_dark_line_is_not():
+    plane = np.random.default_rng(0).normal(0, 0.1, (120, 120)).astype(np.float32)
+    plane[:, 20:24] -= 5
+    for column in range(60, 100, 10):
+        plane[50:57, column : column + 7] += 5
+    levelled = without_exudates(plane, np.ones(plane.shape, bool))
+    assert levelled[50:57, 60:100].max() < 1
+    assert np.allclose(levelled[:, 20:24], plane[:, 20:24], atol=0.3)

@@ -42,13 +42,6 @@ def outline(logits: Array) -> tuple[Array, float] | None:
     return centre + rays * radii[:, None], float((chance**2).sum() / chance.sum())
 
 
-def centre_and_diameter(polygon: Array) -> tuple[Point, float]:
-    """The centroid, and the diameter of a circle of the same area."""
-    moments = cv2.moments(polygon.astype(np.float32))
-    area = moments["m00"]
-    return (moments["m10"] / area, moments["m01"] / area), float(2 * np.sqrt(area / np.pi))
-
-
 def sigmoid(odds: Array | float) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(np.asarray(odds) / 2))
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels, Point
-from fundus_detector.field import Field
+from fundus_detector.field import Field, centre_and_diameter
 from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Side, circle
 from fundus_detector.method import Findings, ModelError, read_model
 from fundus_detector.network import maps
@@ -76,12 +76,14 @@ class Network:
     def _disc(self, square: Pixels, field: Field, survey: Survey) -> tuple[Disc, list[float]]:
         rough, mass = _rough(survey.disc_heat, field)
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
-        logits, to_square = self.networks.close_up(square, field, rough, window)
+        logits, to_square = self.networks.close_up(
+            square, field, rough, window, mirrored=survey.right_eye_odds > 0
+        )
         found = maps.outline(logits + self.tuning.outline_bias)
         border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         if found:
             border, crispness = to_square.points(found[0]), found[1]
-        (x, y), diameter = maps.centre_and_diameter(border)
+        (x, y), diameter = centre_and_diameter(border)
         clues = [1, logit(mass), logit(crispness), math.log1p(math.dist(rough, (x, y)))]
         chance = sigmoid(np.dot(self.tuning.weights.disc, clues)) * sigmoid(
             survey.disc_in_view_odds

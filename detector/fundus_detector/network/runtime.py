@@ -22,6 +22,7 @@ from fundus_detector.network.views import (
 from fundus_detector.transform import Transform
 
 FROM_OVERVIEW = Transform.reduction(SQUARE / OVERVIEW)
+_SHARP, _SURE_ODDS = 0.95, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,22 +46,33 @@ class Networks:
 
     def survey(self, square: Pixels, field: Field) -> Survey:
         inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
-        maps, facts, sizes = _both_ways(self._locator, standardise(halved(square), inside))
-        disc_heat, fovea_heat = (np.exp(maps[0]) + np.exp(maps[1][..., ::-1])) / 2
-        disc_in, fovea_in, right_eye, fundus = ((facts[0] + facts[1] * [1, 1, -1, 1]) / 2).tolist()
-        size = (sizes[0] + sizes[1] * [-1, 1, 1]) / 2
+        picture = standardise(halved(square), inside)
+        # The brighter half is always shown on the right first, whichever way round it came.
+        left, right = (cv2.sumElems(half)[1] for half in np.hsplit(picture, 2))
+        heats, facts, size = look = self._locate(picture, mirrored=left > right)
+        if _in_doubt(heats, facts):
+            other = self._locate(picture, mirrored=left <= right)
+            heats, facts, size = ((a + b) / 2 for a, b in zip(look, other, strict=True))
+        disc_in, fovea_in, right_eye, fundus = facts.tolist()
         reach, diameter = size[:2] * SQUARE, float(np.exp(size[2]) * SQUARE)
-        return Survey(disc_heat, fovea_heat, disc_in, fovea_in, right_eye, fundus, reach, diameter)
+        return Survey(heats[0], heats[1], disc_in, fovea_in, right_eye, fundus, reach, diameter)
+
+    def _locate(self, picture: Array, *, mirrored: bool) -> tuple[Array, Array, Array]:
+        maps, facts, sizes = _look(self._locator, cv2.flip(picture, 1) if mirrored else picture)
+        if mirrored:
+            return np.exp(maps[..., ::-1]), facts * [1, 1, -1, 1], sizes * [-1, 1, 1]
+        return np.exp(maps), facts, sizes
 
     def close_up(
-        self, square: Pixels, field: Field, centre: Point, side: float
+        self, square: Pixels, field: Field, centre: Point, side: float, *, mirrored: bool
     ) -> tuple[Array, Transform]:
         """Logits of the disc's mask round a point, and the way back."""
         to_square = Transform.window(centre, side, CLOSE_UP)
         inside = field.transformed(to_square.inverse).mask(CLOSE_UP, CLOSE_UP)
         rgb = to_square.resample(square, CLOSE_UP, CLOSE_UP)
-        ((plain, mirrored),) = _both_ways(self._refiner, standardise(rgb, inside))
-        return (plain[0] + mirrored[0, :, ::-1]) / 2, to_square
+        picture = standardise(rgb, inside)
+        ((logits,),) = _look(self._refiner, cv2.flip(picture, 1) if mirrored else picture)
+        return logits[:, ::-1] if mirrored else logits, to_square
 
     def fans(self, square: Pixels, field: Field, fans: list[Fan]) -> tuple[Array, Array]:
         """For each half of the arch: the tracer's logits, and which of them lie in the field."""
@@ -83,5 +95,10 @@ def _look(session: onnxruntime.InferenceSession, picture: Array) -> list[Array]:
     return [output[0] for output in session.run(None, {"pictures": picture[None]})]
 
 
-def _both_ways(session: onnxruntime.InferenceSession, picture: Array) -> list[tuple[Array, Array]]:
-    return list(zip(_look(session, picture), _look(session, cv2.flip(picture, 1)), strict=True))
+def _in_doubt(heats: Array, facts: Array) -> bool:
+    """Whether a second look, in the mirror, may change anything."""
+    spread = (
+        odds > 0 and cv2.boxFilter(heat, -1, (3, 3), normalize=False).max() < _SHARP
+        for heat, odds in zip(heats, facts, strict=False)
+    )
+    return bool(np.abs(facts).min() < _SURE_ODDS or any(spread))

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array
-from fundus_detector.chances import fit_weights, judged
+from fundus_detector.chances import Judgement, fit_weights, judged
 from fundus_detector.landmarks import RIGHT_WITHIN
 from fundus_detector.regression.scene import FIELD_WIDTH, Scene
 from fundus_detector.regression.search import Search
@@ -36,8 +36,9 @@ def _of_spot(scene: Scene, nearness: Array, point: tuple[int, int]) -> list[floa
 def calibrate(trials: Iterable[tuple[Scene, Search, Array, Array]]) -> Array:
     """Each trial ends with the true disc and fovea."""
 
-    def trial(scene: Scene, found: Search, *truth: Array) -> tuple[Array, list[bool]]:
+    def trial(scene: Scene, found: Search, *truth: Array) -> tuple[Array, Judgement]:
         points = np.array([found.disc.point, found.fovea.point])
-        return clues(scene, found), judged(points, np.array(truth), RIGHT_WITHIN * FIELD_WIDTH)
+        disc, fovea, side = judged(points, np.array(truth), RIGHT_WITHIN * FIELD_WIDTH)
+        return clues(scene, found), (disc, fovea, side if disc else None)
 
     return fit_weights((trial(*one) for one in trials), [-2, 0, 1], [3, 4, 1])

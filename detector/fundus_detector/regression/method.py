@@ -27,7 +27,7 @@ class Regression:
         of_disc, of_fovea, of_side = chances(self._trained.weights, clues(scene, found))
         disc = Disc.circular(found.disc.point, self._trained.diameter, of_disc)
         fovea = Fovea(*found.fovea.point, of_fovea, in_view=True)
-        return Findings(disc, fovea, Side(found.side, of_side)).transformed(
+        return Findings(disc, fovea, Side(found.side, of_disc * of_side)).transformed(
             scene.prepared.to_source
         )
 

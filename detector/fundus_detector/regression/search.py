@@ -12,7 +12,7 @@ from fundus_detector.neighbours import Neighbours
 from fundus_detector.regression.scene import Scene
 from fundus_detector.regression.templates import RADIUS
 
-_SIGMA = 15
+_SIGMA, _FOVEA_SIGMA = 15, 25
 _COARSE, _FINE = 10, 5
 
 Box = tuple[int, int, int, int]
@@ -64,13 +64,17 @@ def search(scene: Scene, disc: Neighbours, fovea: Neighbours, area: Array) -> Se
 
     def beside(left: int, right: int) -> Sweep:
         box = x + left, y + top, x + right, y + bottom
-        return sweep(lambda points: _tapered(to_fovea(points), points, box), inside, box, _FINE)
+        return sweep(
+            lambda points: _tapered(to_fovea(points), points, box), inside, box, _FINE, _FOVEA_SIGMA
+        )
 
     left_eye, right_eye = beside(near, far), beside(-far, -near)
     return Search(coarse, fine, {"L": left_eye, "R": right_eye})
 
 
-def sweep(predict: Callable[[Array], Array], inside: Array, box: Box, spacing: int) -> Sweep:
+def sweep(
+    predict: Callable[[Array], Array], inside: Array, box: Box, spacing: int, sigma: float = _SIGMA
+) -> Sweep:
     left, top, right, bottom = box
     points = within(
         inside, np.mgrid[left : right + 1 : spacing, top : bottom + 1 : spacing].reshape(2, -1).T
@@ -78,7 +82,7 @@ def sweep(predict: Callable[[Array], Array], inside: Array, box: Box, spacing: i
     nearness: Array = np.zeros(inside.shape, np.float32)
     if len(points):
         nearness[points[:, 1], points[:, 0]] = (RADIUS - predict(points)) * spacing**2
-        nearness = cv2.GaussianBlur(nearness, (0, 0), _SIGMA, borderType=cv2.BORDER_CONSTANT)
+        nearness = cv2.GaussianBlur(nearness, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
     _, best, _, (x, y) = cv2.minMaxLoc(nearness, inside.astype(np.uint8))
     return Sweep(box, (x, y), RADIUS - best, nearness)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from fundus_detector.arrays import Array
 from fundus_detector.field import find_field
-from fundus_detector.labels import Label, LabelsError, Reader, read_mask
+from fundus_detector.labels import Label, LabelsError, Reader, at_most, read_mask
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.neighbours import Neighbours
 from fundus_detector.regression.confidence import calibrate
@@ -80,8 +80,7 @@ def train_regression(labels: list[Label], read: Reader, output: Path, say: Say) 
 
 
 def choose_photographs(labels: list[Label], count: int, random: np.random.Generator) -> list[Label]:
-    usable = [label for label in labels if label.disc and label.fovea]
-    return [usable[index] for index in random.permutation(len(usable))[:count]]
+    return at_most(count, [label for label in labels if label.disc and label.fovea], random)
 
 
 def load_example(
@@ -121,10 +120,10 @@ def fit_regressor(
 
     def error(subset: Subset) -> float:
         predicted = Neighbours.fit(*stored, np.array(subset), k).predict(held_out[0])
-        return float(np.abs(predicted - held_out[1]).mean())
+        return float(np.sqrt(((predicted - held_out[1]) ** 2).mean()))
 
     chosen = floating_selection(len(names), error, *_FEATURES)
-    say(f"k = {k}, mean error {error(chosen):.2f} px, with: {', '.join(names[i] for i in chosen)}")
+    say(f"k = {k}, RMS error {error(chosen):.2f} px, with: {', '.join(names[i] for i in chosen)}")
     return Neighbours.fit(*draw(by_photograph, _STORED, random), np.array(chosen), k)
 
 

@@ -10,7 +10,7 @@ from fundus_detector.shape.warp import warp
 
 _PIXELS = 1000
 """Neighbours on a centreline say the same, so about this many stand for them all."""
-_SAY = np.array([2, 4, *[1] * 14])
+SAY = np.array([2, 4, *[1] * 14])
 """Of each point. The disc has five to speak for it, and the fovea only its own."""
 
 
@@ -59,7 +59,7 @@ class Cost:
 
 
 def local_term(distances: Array) -> Array:
-    return np.asarray(distances @ _SAY / _SAY.sum())
+    return np.asarray(distances @ SAY / SAY.sum())
 
 
 def normalised(values: Array, quantiles: Array) -> Array:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array
-from fundus_detector.vessels.bank import ORDERS, SIGMAS, derivative
+from fundus_detector.vessels.bank import ORDERS, SIGMAS, curvatures, derivative
 from fundus_detector.vessels.prepare import Prepared
 
 STEP = 2
@@ -26,11 +26,7 @@ def pixel_features(prepared: Prepared) -> Array:
             level, x, y, xx, xy, yy = (
                 derivative(plane, sigma, order)[::STEP, ::STEP].copy() for order in ORDERS
             )
-            slope, mean, spread = (
-                cv2.magnitude(x, y),
-                (xx + yy) / 2,
-                cv2.magnitude((xx - yy) / 2, xy),
-            )
+            slope = cv2.magnitude(x, y)
             cross = (x * y * (xx - yy) - xy * (x**2 - y**2)) / (slope**2 + 1e-9)
-            maps += [level, x, y, xx, xy, yy, slope, mean + spread, mean - spread, cross]
+            maps += [level, x, y, xx, xy, yy, slope, *curvatures(xx, xy, yy), cross]
     return np.array(maps)

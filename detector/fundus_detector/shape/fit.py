@@ -7,7 +7,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 from scipy.optimize import minimize
 
-from fundus_detector.arch import ANGLES, half_axes
+from fundus_detector.arch import ANGLES, half_axes, polar
 from fundus_detector.arrays import Array
 from fundus_detector.shape.cost import Cost
 from fundus_detector.shape.distribution import DISC, FOVEA, HALVES, outline
@@ -24,7 +24,7 @@ _LIMIT = 3.5
 _CHAINS, _STEPS = 66, 50
 _POWELL_CALLS = 600
 _PRIOR = 0.003
-_FOVEA_STEPS = np.arange(-80, 81, 6)
+_FOVEA_STEPS = np.arange(-75, 76, 5)
 _FOVEA_SPREAD = 20
 
 
@@ -119,11 +119,15 @@ def powell(objective: Objective, start: Array) -> Array:
 def onto_fovea(cost: Cost, shape: Array) -> Array:
     """Move the fovea to the likeliest spot nearby. Four modes tie it too closely to the arch."""
     offsets = np.stack(np.meshgrid(_FOVEA_STEPS, _FOVEA_STEPS), axis=-1)
-    shapes = np.tile(shape, (offsets.size // 2, 1, 1))
-    shapes[:, FOVEA] += offsets.reshape(-1, 2)
-    distances = cost.distances(shapes)[:, FOVEA].reshape(offsets.shape[:2])
-    scores = gaussian_filter(distances, 1) + ((offsets / _FOVEA_SPREAD) ** 2).sum(axis=2)
-    return np.asarray(shapes[scores.argmin()])
+    spots, regressor = (shape[FOVEA] + offsets).reshape(-1, 2), cost.model.regressors[FOVEA]
+    indices, inside = cost.view.locate(spots)
+    # The mean of the neighbours, unlike their median, still slopes where the fovea is faint.
+    distances = regressor.predict_chosen(cost.view.features(indices, regressor.chosen))
+    distances = np.where(inside, distances, cost.model.unseen[FOVEA]).reshape(offsets.shape[:2])
+    scores = gaussian_filter(distances, 3) + ((offsets / _FOVEA_SPREAD) ** 2).sum(axis=2)
+    moved = shape.copy()
+    moved[FOVEA] = spots[scores.argmin()]
+    return moved
 
 
 def onto_veins(view: View, shape: Array) -> Array:
@@ -132,8 +136,8 @@ def onto_veins(view: View, shape: Array) -> Array:
     paths = view.from_scene(find_veins(view.scene.veins, *view.to_scene(shape[:2])))
     moved, radius = shape.copy(), np.hypot(*(outline(shape) - disc).T).mean()
     for path, points, upper in zip(paths, HALVES, (True, False), strict=True):
-        along, out = ((path - fovea) @ np.linalg.inv(half_axes(disc, fovea, upper=upper))).T
-        crossings = np.abs(np.arctan2(out, along) - ANGLES[:, None]).argmin(axis=1)
+        angles, _ = polar(path, fovea, half_axes(disc, fovea, upper=upper))
+        crossings = np.abs(angles - ANGLES[:, None]).argmin(axis=1)
         leaving = (np.hypot(*(path - disc).T) >= radius)[1:].argmax() + 1
         moved[points] = path[[leaving, *crossings]]
     return np.where((view.locate(shape)[1] & view.locate(moved)[1])[:, None], moved, shape)

@@ -1,6 +1,5 @@
 """From the fit to landmarks, and pictures of its steps."""
 
-import math
 from pathlib import Path
 
 import cv2
@@ -10,7 +9,7 @@ from scipy import ndimage
 from fundus_detector import arch
 from fundus_detector.arrays import Array, Pixels
 from fundus_detector.chances import chances
-from fundus_detector.field import Field
+from fundus_detector.field import Field, centre_and_diameter
 from fundus_detector.landmarks import Arch, Disc, Fovea, Side
 from fundus_detector.method import Findings
 from fundus_detector.overlay import COLOURS, grey
@@ -52,7 +51,7 @@ class ShapeModel:
             grounds = photograph, grey(scene.veins * 85), photograph
             for name, ground, shape in zip(steps, grounds, best.stages, strict=True):
                 pictures[name] = _drawn(ground, best.cost.view.to_scene(shape))
-            pictures["7-polished"] = _drawn(photograph, polished(best))
+            pictures["7-polished"] = _drawn(photograph, best.cost.view.to_scene(polished(best)))
             pictures["8-as-the-other-eye"] = _drawn(photograph, other.shape)
         return pictures
 
@@ -63,11 +62,12 @@ def load(folder: Path) -> ShapeModel:
 
 def findings(model: Model, scene: Scene, field: Field, fits: list[Fit]) -> Findings:
     """In the photograph's pixels."""
-    to_source, shape = scene.prepared.to_source, polished(fits[0])
+    to_source, best = scene.prepared.to_source, polished(fits[0])
+    shape = fits[0].cost.view.to_scene(best)
     field = field.transformed(to_source.inverse)
-    of_disc, of_fovea, of_side = chances(model.weights, clues(fits))
+    of_disc, of_fovea, of_side = chances(model.weights, clues(fits, best))
     ring = outline(shape)
-    diameter = 2 * math.sqrt(cv2.contourArea(ring.astype(np.float32)) / math.pi)
+    _, diameter = centre_and_diameter(ring)
     (x, y), (fovea_x, fovea_y) = shape[[DISC, FOVEA]].tolist()
     disc = Disc(x, y, of_disc, field.depth((x, y)) >= 0, diameter, tuple(map(tuple, ring.tolist())))
     fovea = Fovea(fovea_x, fovea_y, of_fovea, field.depth((fovea_x, fovea_y)) >= 0)

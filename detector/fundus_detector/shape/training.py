@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from fundus_detector.arrays import Array
-from fundus_detector.chances import fit_weights, judged
+from fundus_detector.arrays import Array, Point
+from fundus_detector.chances import Judgement, fit_weights, judged
 from fundus_detector.field import find_field
-from fundus_detector.labels import POINT_COLUMNS, Label, LabelsError, Reader
+from fundus_detector.labels import POINT_COLUMNS, Label, LabelsError, Reader, at_most
 from fundus_detector.landmarks import RIGHT_WITHIN
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.neighbours import Neighbours
@@ -21,6 +21,7 @@ from fundus_detector.shape.distribution import DISC, FOVEA, MODES, Distribution
 from fundus_detector.shape.features import NAMES
 from fundus_detector.shape.fit import fit_both_ways
 from fundus_detector.shape.model import Model, load_model
+from fundus_detector.shape.polish import polished
 from fundus_detector.shape.scene import COLOURS, FIELD_WIDTH, Scene, View, measure
 from fundus_detector.shape.warp import warp
 from fundus_detector.vessels.probability import VesselClassifier
@@ -40,10 +41,10 @@ _K = 11
 
 def train_shape(labels: list[Label], read: Reader, output: Path, say: Say) -> None:
     random, learning = np.random.default_rng(0), [one for one in labels if one.for_learning]
-    chosen = _at_most(
+    chosen = at_most(
         _PHOTOGRAPHS, [one for one in learning if len(one.points) == len(POINT_COLUMNS)], random
     )
-    aside = [one for one in labels if one.for_tuning and (one.points or (one.disc and one.fovea))]
+    aside = [one for one in labels if one.for_tuning and (one.side or _landmarks(one))]
     if len(chosen) <= 2 * MODES or not aside:
         raise LabelsError(
             f"Training needs more than {2 * MODES} photographs with p1 to p16, and one set aside "
@@ -74,12 +75,8 @@ def train_shape(labels: list[Label], read: Reader, output: Path, say: Say) -> No
     model = Model(vessels, distribution, *atlases, regressors, *np.zeros((3, 1)))
     model = with_ranges(model, (load_example(one, read, vessels) for one in chosen[:120]))
     say("calibrating the confidence")
-    trials = (_trial(model, label, read) for label in _at_most(150, aside, random))
+    trials = (_trial(model, label, read) for label in at_most(250, aside, random))
     replace(model, weights=fit_weights(trials, confidence.FAILURE, confidence.SUCCESS)).save(output)
-
-
-def _at_most(count: int, labels: list[Label], random: Random) -> list[Label]:
-    return [labels[index] for index in random.permutation(len(labels))[:count]]
 
 
 def _scene(label: Label, read: Reader, vessels: VesselClassifier) -> Scene:
@@ -161,10 +158,18 @@ def with_ranges(model: Model, examples: Iterable[tuple[View, Array]]) -> Model:
     )
 
 
-def _trial(model: Model, label: Label, read: Reader) -> tuple[Array, list[bool]]:
+def _trial(model: Model, label: Label, read: Reader) -> tuple[Array, Judgement]:
     scene = _scene(label, read, model.vessels)
-    fits, given = fit_both_ways(model, scene), (label.disc, label.fovea)
-    truth = scene.prepared.to_source.inverse.points(
-        np.array(given if all(given) else label.points[:2])
-    )
-    return confidence.clues(fits), judged(fits[0].shape[:2], truth, RIGHT_WITHIN * FIELD_WIDTH)
+    if not len(scene.lines.rows):
+        return np.zeros((3, 3)), (None, None, None)
+    fits = fit_both_ways(model, scene)
+    view, shape = fits[0].cost.view, polished(fits[0])
+    clues = confidence.clues(fits, shape)
+    if not (given := _landmarks(label)):
+        return clues, (None, None, view.mirrored == (label.side == "R"))
+    truth = scene.prepared.to_source.inverse.points(np.array(given))
+    return clues, judged(view.to_scene(shape[:2]), truth, RIGHT_WITHIN * FIELD_WIDTH)
+
+
+def _landmarks(label: Label) -> tuple[Point, ...]:
+    return (label.disc, label.fovea) if label.disc and label.fovea else label.points[:2]

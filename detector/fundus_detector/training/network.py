@@ -33,10 +33,11 @@ def train_network(
 ) -> None:
     """Checkpoints go into `output` too, and a second call carries on from them.
 
-    A network that gets no steps stays as it was shipped.
+    A network that gets no steps stays as it is in `output`, or else as it was shipped.
     """
     for name in FILES:
-        shutil.copyfile(SHIPPED_MODELS / name, output / name)
+        if not (output / name).exists():
+            shutil.copyfile(SHIPPED_MODELS / name, output / name)
     locator, refiner, tracer = (output / name for name in FILES[:3])
     traced = [label for label in labels if label.for_learning and any(label.arch)]
     if tracer_steps and traced:
@@ -49,7 +50,7 @@ def train_network(
         lessons = tracer_lessons(retinas, FAN, _TRACER_WINDOW)
         learn(Tracer, lessons, tracer_loss, tracer_steps, FAN, tracer, say)
     elif tracer_steps:
-        say("No photograph has an arch, so the shipped tracer is kept.")
+        say("No photograph has an arch, so the tracer is kept as it is.")
     if not (locator_steps or refiner_steps):
         return
     wanted = [

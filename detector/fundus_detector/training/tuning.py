@@ -30,7 +30,8 @@ def tune(
 ) -> Tuning:
     """`aside` is the tuning part of `train`. `other_cameras` only sizes the outline."""
     bias = max(
-        (0.0, 0.4, 0.8, 1.2), key=lambda bias: _overlap(network, aside + other_cameras, bias)
+        (step / 5 for step in range(11)),
+        key=lambda bias: _overlap(network, aside + other_cameras, bias),
     )
     network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias)
     return replace(network.tuning, weights=_confidence_weights(network, aside))

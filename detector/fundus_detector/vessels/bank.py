@@ -28,6 +28,12 @@ def _kernel(sigma: float, order: int) -> Array:
     return np.asarray(gauss * (1, t, t**2 - (gauss * t**2).sum())[order], np.float32)
 
 
+def curvatures(xx: Array, xy: Array, yy: Array) -> tuple[Array, Array]:
+    """The Hessian's eigenvalues, the larger first."""
+    mean, spread = (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
+    return mean + spread, mean - spread
+
+
 class _Scale:
     """The six derivatives at one scale, turned to the vessel's own direction.
 
@@ -50,16 +56,15 @@ class _Scale:
     @property
     def across(self) -> Array:
         """The larger curvature, which is high on a dark line."""
-        return np.asarray(self._curvature[0] + self._curvature[1])
+        return self._curvature[0]
 
     @property
     def along(self) -> Array:
-        return np.asarray(self._curvature[0] - self._curvature[1])
+        return self._curvature[1]
 
     @cached_property
     def _curvature(self) -> tuple[Array, Array]:
-        xx, xy, yy = (derivative(self._plane, self._sigma, order) for order in ORDERS[3:])
-        return (xx + yy) / 2, cv2.magnitude((xx - yy) / 2, xy)
+        return curvatures(*(derivative(self._plane, self._sigma, order) for order in ORDERS[3:]))
 
 
 class Bank:

@@ -13,6 +13,7 @@ from fundus_detector.vessels.prepare import Prepared, background
 GREEN = (1,)
 RIDGE_SHARE = 0.4
 """Only this share of the field, the most like a dark line, is put to the classifier."""
+_EXUDATE = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (11, 11))
 
 
 def vessel_planes(prepared: Prepared, channels: tuple[int, ...]) -> list[Array]:
@@ -22,8 +23,15 @@ def vessel_planes(prepared: Prepared, channels: tuple[int, ...]) -> list[Array]:
         plane = prepared.plane(channel)
         fine = np.abs(derivative(plane, 1.5, (0, 0)) - derivative(plane, 4, (0, 0)))
         contrast = (fine[prepared.inside].mean() + background(fine, 40)) / 2
-        planes.append(plane / np.maximum(contrast, 1e-3))
+        planes.append(without_exudates(plane, prepared.inside) / np.maximum(contrast, 1e-3))
     return planes
+
+
+def without_exudates(plane: Array, inside: Array) -> Array:
+    """Cut small bright spots down to the retina's grain. The gaps between them pass for vessels."""
+    opened = cv2.morphologyEx(cv2.GaussianBlur(plane, (0, 0), 0.7), cv2.MORPH_OPEN, _EXUDATE)
+    floor = cv2.GaussianBlur(opened, (0, 0), 2)
+    return np.asarray(np.minimum(plane, floor + 4 * np.median((plane - floor)[inside][::7])))
 
 
 def ridge_pixels(bank: Bank, inside: Array) -> Array:
