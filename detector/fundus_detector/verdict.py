@@ -8,6 +8,7 @@ from fundus_detector.exposure import Exposure
 from fundus_detector.field import Field
 from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea, Landmarks
 from fundus_detector.method import Findings
+from fundus_detector.network.maps import sigmoid
 from fundus_detector.network.method import belief
 from fundus_detector.network.runtime import Survey
 
@@ -83,8 +84,9 @@ def vouch(
     ):
         fovea = None
     if not disc and not (fovea and _stands_alone(fovea, field, exposure, survey)):
-        # The course of the vessels often shows the side where no landmark does.
-        return replace(_ungradable(blank, exposure, survey), side=side)
+        # The vessels often show the side, but landmarks that were dropped must not speak for it.
+        plain = sigmoid(abs(survey.right_eye_odds)) >= LEAST_SIDE_CONFIDENCE
+        return replace(_ungradable(blank, exposure, survey), side=side if plain else None)
     disc_out_of_view = disc is None and survey.disc_in_view_odds < _SURELY_NOT
     gaps = []
     if disc is None:

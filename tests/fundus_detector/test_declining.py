@@ -6,16 +6,17 @@ import pytest
 from tests.rig import camera
 from tests.rig.inputs import NO_FUNDUS, aperture, glow
 
-from fundus_detector import Fovea, ModelError, Side, detect
+from fundus_detector import Fovea, Landmarks, ModelError, Side, detect
 from fundus_detector.detector import METHODS
 from fundus_detector.evaluation.spoiling import STEPS, spoil
+from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
 from fundus_detector.method import SHIPPED_MODELS, Findings
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import cut_square
 from fundus_detector.overlay import disc_mask
-from fundus_detector.verdict import capped
+from fundus_detector.verdict import capped, vouch
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -79,3 +80,15 @@ def test_the_network_can_withdraw_a_classical_answer_and_never_supplies_one():
     left = capped(wrong, seen, field, survey)
     assert (left.disc.point, left.fovea.point, left.side) == (near.point, (400, 100), None)
     assert left.fovea.confidence < 0.01 < 0.9 < left.disc.confidence
+
+
+@pytest.mark.parametrize(
+    ("found", "given"), [(Side("L", 0.9), "L"), (Side("L", 0.7), None), (Side("R", 0.99), None)]
+)
+def test_a_sure_side_stands_without_a_landmark_unless_the_network_sees_the_other(found, given):
+    square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
+    survey = Network(SHIPPED_MODELS).networks.survey(square, field)
+    left = capped(Findings(None, None, found), Findings(None, None, Side("L", 0.99)), field, survey)
+    blank = Landmarks("skipped", "shape", "")
+    verdict = vouch(blank, left, field, measure_exposure(square, field), survey)
+    assert (verdict.status, verdict.side and verdict.side.value) == ("ungradable", given)
