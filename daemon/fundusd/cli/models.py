@@ -91,7 +91,7 @@ def train(
     model_labels: Annotated[
         list[Path] | None, Option(help="A table that `fundusd label` wrote.")
     ] = None,
-    locator_steps: Annotated[int, Option(min=0, help="network: batches of whole fields.")] = 8000,
+    locator_steps: Annotated[int, Option(min=0, help="network: batches of whole fields.")] = 25_000,
     refiner_steps: Annotated[int, Option(min=0, help="network: batches of close-ups.")] = 5000,
     tracer_steps: Annotated[int, Option(min=0, help="network: batches of arches.")] = 9000,
 ) -> None:
