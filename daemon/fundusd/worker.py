@@ -189,7 +189,7 @@ def work(settings: Settings, parent: Connection, bell: Bell) -> None:
     configure_logs()
     # A camera waits for the receiver, and the queue can wait for a worker.
     with suppress(PermissionError):
-        os.nice(5)
+        os.nice(10)
     stop = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stop.set())
     try:

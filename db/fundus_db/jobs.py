@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, case, func, insert, select, update
+from sqlalchemy import bindparam, case, func, insert, literal_column, select, update
 from sqlalchemy.orm import aliased
 
 from fundus_db import deliveries
@@ -41,20 +41,24 @@ class Claim(NamedTuple):
 
 
 _earlier = aliased(Job)
+# As parameters, these would have PostgreSQL plan every claim afresh.
+_ONE, _QUEUED, _RUNNING = map(
+    literal_column, ("1", f"'{JobState.QUEUED}'", f"'{JobState.RUNNING}'")
+)
 # Files with one UID are judged in the order that they came, since each is compared with the last.
 _WAITS_ITS_TURN = (
     select(_earlier.id)
     .where(_earlier.sop_instance_uid == Job.sop_instance_uid, _earlier.id < Job.id)
     # The empty string keeps SQLite on the UID's index, off the one that spans the backlog.
-    .where(_earlier.state.concat("").in_([JobState.QUEUED, JobState.RUNNING]))
+    .where(_earlier.state.concat("").in_([_QUEUED, _RUNNING]))
     .where(_earlier.fingerprint.is_(None))
     .exists()
 )
 _NEXT = (
     select(Job.id)
-    .where(Job.state == JobState.QUEUED, ~_WAITS_ITS_TURN)
+    .where(Job.state == _QUEUED, ~_WAITS_ITS_TURN)
     .order_by(Job.priority, Job.id)
-    .limit(1)
+    .limit(_ONE)
     .with_for_update(skip_locked=True, key_share=True)
     .correlate(None)
 )
@@ -67,7 +71,7 @@ _CLAIM = (
 # A lease that ends further off than any is given for dates from before the clock was set back.
 _LAPSED = (
     select(Job.id)
-    .where(Job.state == JobState.RUNNING, ~Job.lease_until.between(NOW, NOW + 2 * LEASE_SECONDS))
+    .where(Job.state == _RUNNING, ~Job.lease_until.between(NOW, NOW + 2 * LEASE_SECONDS))
     .with_for_update(skip_locked=True, key_share=True)
 )
 _SAME_UID = select(Job.id).where(Job.sop_instance_uid == bindparam("uid"))

@@ -186,3 +186,12 @@ def test_a_destination_is_called_while_a_photograph_is_analysed_and_not_held_if_
     until(lambda: pacs.callers)
     until(lambda: not pacs.callers)
     assert ([job.state for job in daemon.settled()], len(pacs.received)) == (["done", "skipped"], 3)
+
+
+def test_a_pacs_that_prefers_implicit_syntax_and_takes_both_gets_the_explicit_one(running, serve):
+    pacs = running(Pacs(syntaxes=[uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian]))
+    daemon = serve(destinations=[pacs.destination()])
+    daemon.send(camera.photograph())
+    daemon.settled()
+    syntaxes = [found.file_meta.TransferSyntaxUID for found in pacs.objects()]
+    assert syntaxes == [uid.ExplicitVRLittleEndian] * 3

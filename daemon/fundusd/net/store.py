@@ -111,7 +111,12 @@ def connect(
     assert peer.port and peer.ae_title
     entity = make_entity(ae_title, peer.timeout_seconds)
     # With verification offered too, a peer that takes none of the objects still associates.
-    contexts = [build_context(f.sop_class, list(f.syntaxes)) for f in {*forms, Form(VERIFICATION)}]
+    # Each syntax stands alone, or a peer that takes both might choose the one that needs encoding.
+    contexts = [
+        build_context(form.sop_class, syntax)
+        for form in {*forms, Form(VERIFICATION)}
+        for syntax in form.syntaxes
+    ]
     where = f"{peer.host} port {peer.port}"
     try:
         context = tls.client_context(peer.tls) if peer.tls else None
