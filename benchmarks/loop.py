@@ -61,7 +61,7 @@ def run(folder, sources, interrupt):
 
 
 def judge(folder, labels, sources, studies):
-    invalid, misses, covers = 0, {"disc": [], "fovea": []}, []
+    whole, invalid, misses, covers = 0, 0, {"disc": [], "fovea": []}, []
     assert len(studies) == len(sources)
     for label, source in zip(labels, sources, strict=True):
         files = studies[source.PatientID, source.StudyInstanceUID]
@@ -69,14 +69,13 @@ def judge(folder, labels, sources, studies):
             bool(validation_errors(camera.save(file, folder / "object"))) for file in files
         )
         objects = {kind_of(one): one for one in (dcmread(io.BytesIO(file)) for file in files)}
-        assert (
-            len(files) == len(objects) == 3
-            and source_of(objects["report"]) == source.SOPInstanceUID
-        )
+        assert len(files) == len(objects) and source_of(objects["report"]) == source.SOPInstanceUID
         groups, rule = (
             reading.groups(objects["report"]),
             RIGHT_WITHIN * lit_width(read_labelled(label.image)),
         )
+        assert len(objects) == (3 if "disc" in groups else 1)
+        whole += len(objects) == 3
         for name in misses:
             if (truth := getattr(label, name)) and name in groups:
                 miss = math.dist(reading.point(groups[name]), truth)
@@ -87,7 +86,8 @@ def judge(folder, labels, sources, studies):
                 reading.mask(objects["mask"], source.SOPInstanceUID),
             )
             covers.append(((mask & truth).sum(), mask.sum(), truth.sum()))
-    print(f"{len(sources)} studies with exactly three objects; {invalid} objects have errors")
+    print(f"{len(sources)} studies with one report, {whole} with a mask and an overlay too")
+    print(f"{invalid} objects have errors")
     for name, found in misses.items():
         if found:
             right, errors = zip(*found, strict=True)
