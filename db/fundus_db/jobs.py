@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from sqlalchemy import bindparam, case, func, insert, literal_column, select, update
+from sqlalchemy import Integer, Text, bindparam, case, func, insert, literal_column, select, update
 from sqlalchemy.orm import aliased
 
 from fundus_db import deliveries
@@ -42,9 +42,9 @@ class Claim(NamedTuple):
 
 _earlier = aliased(Job)
 # As parameters, these would have PostgreSQL plan every claim afresh.
-_ONE, _QUEUED, _RUNNING = map(
-    literal_column, ("1", f"'{JobState.QUEUED}'", f"'{JobState.RUNNING}'")
-)
+_ONE = literal_column("1", Integer)
+_QUEUED = literal_column(f"'{JobState.QUEUED}'", Text)
+_RUNNING = literal_column(f"'{JobState.RUNNING}'", Text)
 # Files with one UID are judged in the order that they came, since each is compared with the last.
 _WAITS_ITS_TURN = (
     select(_earlier.id)
