@@ -87,7 +87,7 @@ def timed_until_drained(daemon, files):
 def receiving(samples):
     tuned = Orthanc(samples.folder(), MaximumPduLength=131072, SyncStorageArea=True)
     with node(samples) as daemon, started(tuned) as orthanc:
-        for count, megapixels in ((300, 0.7 / 3), (12, 12)):
+        for count, megapixels, rounds in ((300, 0.7 / 3, 9), (12, 12, 5)):
 
             def send(port, count=count, megapixels=megapixels):
                 files = samples.dicoms(count, megapixels, "uncompressed")
@@ -97,7 +97,7 @@ def receiving(samples):
                 shutil.rmtree(files[0].parent)
                 return seconds
 
-            ours, theirs = race(3, lambda _: send(daemon.port), lambda _: send(orthanc.port))
+            ours, theirs = race(rounds, lambda _: send(daemon.port), lambda _: send(orthanc.port))
             row(
                 f"Receiving {3 * megapixels:.2g} MB while analysing",
                 ours,
@@ -213,7 +213,7 @@ def fill(daemon, files, count):
 
 def two_workers(samples):
     two, one = race(
-        2, lambda _: seconds_a_job(samples, 2), lambda _: seconds_a_job(samples, 1), warm_up=False
+        5, lambda _: seconds_a_job(samples, 2), lambda _: seconds_a_job(samples, 1), warm_up=False
     )
     row("Two workers on a filled queue, each", two, "one worker", one)
 

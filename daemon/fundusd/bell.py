@@ -18,9 +18,9 @@ class Bell:
         with suppress(OSError):  # Full, so it is ringing already; or closed.
             self._button.send(b".", socket.MSG_DONTWAIT)
 
-    def wait(self, seconds: float) -> None:
-        if select.select([self._gong], [], [], seconds)[0]:
-            self._gong.recv(65536)
+    def wait(self, seconds: float) -> int:
+        """How often it has rung since the last wait."""
+        return len(self._gong.recv(65536)) if select.select([self._gong], [], [], seconds)[0] else 0
 
     def fileno(self) -> int:
         return self._gong.fileno()

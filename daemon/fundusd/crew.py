@@ -6,8 +6,9 @@ from collections.abc import Callable
 from fundus_db.database import Database
 from fundusd.config import Settings
 from fundusd.net.sender import Sender
+from fundusd.news import BoundFor, Finished
 from fundusd.spool import Spool
-from fundusd.workers import Progress, Workers
+from fundusd.workers import Workers
 
 _GRACE_SECONDS = 10
 
@@ -40,8 +41,7 @@ class Crew:
 
     def wake_all(self) -> None:
         self.workers.wake()
-        for sender in self.senders:
-            sender.wake()
+        self._wake_senders()
 
     def stop(self) -> None:
         deadline = time.monotonic() + _GRACE_SECONDS
@@ -51,11 +51,17 @@ class Crew:
         for sender in self.senders:
             sender.join(deadline)
 
-    def _on_news(self, progress: Progress) -> None:
-        if progress.finished and progress.live:
-            self._on_verdict(*progress.finished)
+    def _wake_senders(self) -> None:
         for sender in self.senders:
-            if progress.finished:
-                sender.wake()
-            elif sender.destination.name in progress.bound_for:
-                sender.expect()
+            sender.wake()
+
+    def _on_news(self, news: BoundFor | Finished) -> None:
+        match news:
+            case BoundFor(names):
+                for sender in self.senders:
+                    if sender.destination.name in names:
+                        sender.expect()
+            case Finished(label, verdict, live):
+                self._wake_senders()
+                if live:
+                    self._on_verdict(label, verdict)

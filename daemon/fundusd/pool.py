@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from fundusd.errors import UnreadableError
 from fundusd.limits import SECONDS
-from fundusd.processes import CONTEXT, become_worker
+from fundusd.processes import Child, become_worker
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -24,7 +24,7 @@ class Pool:
 
     def __init__(self, size: int, seconds: float = SECONDS) -> None:
         self._size, self._seconds = size, seconds
-        self._idle = LifoQueue[_Child | None]()
+        self._idle = LifoQueue[Child | None]()
         for _ in range(size):
             self._idle.put(None)
 
@@ -33,42 +33,22 @@ class Pool:
         child = self._idle.get()
         try:
             if not (child and child.process.is_alive()):
-                child = _Child(self._seconds)
-            return child.ask(function, item)
-        except UnreadableError as error:
-            return error
+                child = Child(_answer, self._seconds)
+            try:
+                child.pipe.send((function, item))
+                answer: Answer | Exception = child.pipe.recv()
+            except (EOFError, OSError):
+                child.end()
+                answer = UnreadableError(CRASHED.format(self._seconds))
         finally:
             self._idle.put(child)
+        if isinstance(answer, Exception) and not isinstance(answer, UnreadableError):
+            raise answer
+        return answer
 
     def close(self) -> None:
         for child in filter(None, [self._idle.get() for _ in range(self._size)]):
             child.end()
-
-
-class _Child:
-    """On a bare pipe: an executor's own threads would cost a twentieth of each photograph."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds, (self._pipe, far_end) = seconds, CONTEXT.Pipe()
-        self.process = CONTEXT.Process(target=_answer, args=(far_end, seconds), daemon=True)
-        self.process.start()
-        far_end.close()
-
-    def ask(self, function: Callable[[Item], Answer], item: Item) -> Answer:
-        try:
-            self._pipe.send((function, item))
-            answer: Answer | Exception = self._pipe.recv()
-        except (EOFError, OSError):
-            self.end()
-            raise UnreadableError(CRASHED.format(self._seconds)) from None
-        if isinstance(answer, Exception):
-            raise answer
-        return answer
-
-    def end(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self._pipe.close()
 
 
 def spread(

@@ -4,10 +4,26 @@ import fcntl
 import multiprocessing
 import os
 import signal
+from collections.abc import Callable
 
 from fundusd.privacy import silence_libraries
 
 CONTEXT = multiprocessing.get_context("spawn")
+
+
+class Child:
+    """A process that runs `target` with the far end of `pipe`, and then the other arguments."""
+
+    def __init__(self, target: Callable[..., None], *arguments: object) -> None:
+        self.pipe, far_end = CONTEXT.Pipe()
+        self.process = CONTEXT.Process(target=target, args=(far_end, *arguments), daemon=True)
+        self.process.start()
+        far_end.close()
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.join()
+        self.pipe.close()
 
 
 def one_thread() -> None:

@@ -7,6 +7,8 @@ import time
 from contextlib import ExitStack, suppress
 from itertools import chain, repeat
 
+from pydicom import config
+
 from fundus_db import deliveries, queries
 from fundus_db.database import LEASE_SECONDS, DatabaseError
 from fundus_db.tables import LIVE, JobState
@@ -30,6 +32,9 @@ _HOUSEKEEPING_SECONDS = 3600
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     os.umask(0o077)
+    # pydicom's checks of each value only ever warn, and its warnings are not shown.
+    config.settings.reading_validation_mode = config.IGNORE
+    config.settings.writing_validation_mode = config.IGNORE
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
@@ -62,7 +67,13 @@ class Service:
         self._crew = Crew(settings, spool, database, self._metrics.count_verdict)
         parts.callback(self._crew.stop)
         self._receiver = Receiver(
-            settings, spool, database, intake, self._has_room, self._on_answer
+            settings,
+            spool,
+            database,
+            intake,
+            self._has_room,
+            self._crew.workers.are_busy,
+            self._on_answer,
         )
         parts.callback(self._receiver.stop)
         site = Site(settings, spool, database, self._crew, self.health)

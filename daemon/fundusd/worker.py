@@ -5,6 +5,7 @@ import os
 import signal
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,6 +23,7 @@ from fundusd.dicom.objects import build_objects
 from fundusd.errors import NotAPhotographError, UnreadableError, UsageError
 from fundusd.lineage import fingerprint, trace
 from fundusd.logs import configure_logs, log
+from fundusd.news import BoundFor, CannotStart, Finished, Step
 from fundusd.photograph import read_photograph
 from fundusd.pipeline import READ_WIDTH, analyse
 from fundusd.privacy import describe
@@ -30,9 +32,10 @@ from fundusd.result import Result
 from fundusd.routing import destinations_for, route_objects
 from fundusd.spool import Spool
 from fundusd.storage import open_database
-from fundusd.workers import Progress
 
 _NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EROFS
+_FLOOD = 12
+"""Files that come faster than they are analysed. More than so many are no patient's visit."""
 
 
 class Worker:
@@ -40,21 +43,25 @@ class Worker:
         self._settings, self._parent = settings, parent
         self._spool = Spool(settings.storage.directory)
         self._database = open_database(settings.storage, self._spool)
+        self._in_spare_time = ThreadPoolExecutor(1, initializer=_take_only_spare_time)
         load_detector(settings.analysis.method, settings.analysis.model)
 
-    def work_once(self) -> bool:
+    def work_once(self, *, in_flood: bool) -> bool:
         """Do one job, if there is one. Raises `DatabaseError` when the queue is out of reach."""
-        self._parent.send(Progress())
         job = jobs.claim(self._database)
         if job is None:
             return False
-        self._parent.send(Progress(job.id, job.token, analysing=True))
+        self._parent.send(Step(job.id, job.token, analysing=True))
         log.info("claimed", job=job.id)
         started = time.monotonic()
         try:
-            outcome = self._try(job)
+            # A machine with no time to spare would make it overrun, so only a first attempt yields.
+            if in_flood and not job.crashes:
+                outcome = self._in_spare_time.submit(self._try, job).result()
+            else:
+                outcome = self._try(job)
         except (OSError, DatabaseError) as error:
-            self._parent.send(Progress())
+            self._parent.send(Step())
             self._spool.discard_objects(job.id, job.token)
             log.warning("postponed", job=job.id, reason=str(error))
             jobs.release(self._database, job.id, job.token)
@@ -64,9 +71,7 @@ class Worker:
             log.warning("claim lost", job=job.id)
             return True
         self._parent.send(
-            Progress(
-                finished=(job.sender, outcome.verdict or outcome.state), live=job.priority == LIVE
-            )
+            Finished(job.sender, outcome.verdict or outcome.state, job.priority == LIVE)
         )
         took = round(1000 * (time.monotonic() - started))
         log.info(
@@ -80,7 +85,7 @@ class Worker:
 
     def _finish(self, job: Claim, outcome: Outcome) -> bool:
         while True:
-            self._parent.send(Progress(job.id, job.token))
+            self._parent.send(Step(job.id, job.token))
             try:
                 return jobs.finish(self._database, job.id, job.token, outcome)
             except DatabaseError as error:
@@ -117,7 +122,7 @@ class Worker:
             return Outcome(JobState.SKIPPED, f"a copy of job {lineage.copy_of}", lineage)
         destinations = list(destinations_for(settings, job.sender, header))
         if job.send and (names := tuple(d.name for d in destinations if d.send != ("original",))):
-            self._parent.send(Progress(bound_for=names))
+            self._parent.send(BoundFor(names))
         analysis = analyse(path, self._detector(job), photograph)
         result = analysis.result
         earlier = (
@@ -185,6 +190,12 @@ def _concern(result: Result) -> Concern | None:
     return Concern.DISPUTED if result.side_disputed else None
 
 
+def _take_only_spare_time() -> None:
+    """For this thread, and for good. The receiver then gets a core the moment that it wakes."""
+    with suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+
+
 def work(settings: Settings, parent: Connection, bell: Bell) -> None:
     configure_logs()
     # A camera waits for the receiver, and the queue can wait for a worker.
@@ -195,15 +206,18 @@ def work(settings: Settings, parent: Connection, bell: Bell) -> None:
     try:
         worker = Worker(settings, parent)
     except (ModelError, DatabaseError, UsageError) as error:
-        parent.send(Progress(cannot_start=str(error)))
+        parent.send(CannotStart(str(error)))
         stop.wait(1)
         return
+    parent.send(Step())
+    arrived = lately = 0
     while not stop.is_set():
         try:
-            busy = worker.work_once()
+            busy = worker.work_once(in_flood=lately > 0 and arrived > _FLOOD)
         except DatabaseError as error:
             log.warning("queue out of reach", reason=str(error))
             busy = False
         if not busy:
-            parent.send(Progress())
-            bell.wait(POLL_SECONDS)
+            parent.send(Step())
+        lately = bell.wait(0 if busy else POLL_SECONDS)
+        arrived = arrived + lately if busy and lately else 0

@@ -4,7 +4,6 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 
 from fundus_db import jobs
@@ -13,29 +12,15 @@ from fundusd.bell import Bell
 from fundusd.config import Settings
 from fundusd.errors import UsageError
 from fundusd.logs import log
-from fundusd.processes import CONTEXT, become_worker
+from fundusd.news import BoundFor, CannotStart, Finished, Step
+from fundusd.processes import Child, become_worker
 from fundusd.spool import Spool
 
 _SILENT_SECONDS = 60
 """A worker that analyses nothing and still says nothing for this long is stuck."""
 
 
-@dataclass(frozen=True)
-class Progress:
-    """What a worker tells the daemon at each step."""
-
-    job_id: int = 0
-    token: str | None = None
-    analysing: bool = False
-    finished: tuple[str, str] | None = None
-    """The sender and the verdict of the job that it has just recorded."""
-    live: bool = False
-    cannot_start: str | None = None
-    bound_for: tuple[str, ...] = ()
-    """The destinations that the job under way will have objects for. This is no step."""
-
-
-def _work(settings: Settings, parent: Connection, bell: Bell) -> None:
+def _work(parent: Connection, settings: Settings, bell: Bell) -> None:
     become_worker()
     # Imported only in the child, so that the daemon itself holds no model.
     from fundusd.worker import work
@@ -43,22 +28,15 @@ def _work(settings: Settings, parent: Connection, bell: Bell) -> None:
     work(settings, parent, bell)
 
 
-class _Child:
+class _Child(Child):
     def __init__(self, settings: Settings) -> None:
-        self.pipe, far_end = CONTEXT.Pipe(duplex=False)
         self.bell = Bell()
-        self.process = CONTEXT.Process(
-            target=_work, args=(settings, far_end, self.bell), daemon=True
-        )
-        self.process.start()
-        far_end.close()
-        self.progress: Progress | None = None
+        super().__init__(_work, settings, self.bell)
+        self.step: Step | None = None
         self.heard = time.monotonic()
 
     def end(self) -> None:
-        self.process.kill()
-        self.process.join()
-        self.pipe.close()
+        super().end()
         self.bell.close()
 
 
@@ -68,7 +46,7 @@ class Workers:
         settings: Settings,
         spool: Spool,
         database: Database,
-        on_news: Callable[[Progress], None],
+        on_news: Callable[[BoundFor | Finished], None],
     ) -> None:
         self._settings, self._spool, self._database = settings, spool, database
         self._on_news = on_news
@@ -78,7 +56,11 @@ class Workers:
 
     @property
     def ready(self) -> int:
-        return sum(child.progress is not None for child in self._children)
+        return sum(child.step is not None for child in self._children)
+
+    def are_busy(self) -> bool:
+        """Whether a new job would have to wait."""
+        return all(child.step and child.step.token for child in list(self._children))
 
     def wake(self) -> None:
         for child in list(self._children):
@@ -86,12 +68,12 @@ class Workers:
 
     def supervise(self, seconds: float) -> None:
         """Wait up to this long for news, and act on it."""
-        wait([child.pipe for child in self._children], seconds)
+        talking = wait([child.pipe for child in self._children], seconds)
         for child in list(self._children):
-            if fate := self._fate(child):
+            if fate := self._hear(child) if child.pipe in talking else self._overdue(child):
                 self._replace(child, fate)
         self._started |= self.ready == len(self._children)
-        tokens = [c.progress.token for c in self._children if c.progress and c.progress.token]
+        tokens = [c.step.token for c in self._children if c.step and c.step.token]
         if tokens and time.monotonic() - self._renewed > LEASE_SECONDS / 5:
             with suppress(DatabaseError):
                 jobs.renew(self._database, tokens)
@@ -108,24 +90,30 @@ class Workers:
         for child in list(self._children):
             self._replace(child, "")
 
-    def _fate(self, child: _Child) -> str | None:
-        """Why a worker must be replaced, if it must."""
+    def _hear(self, child: _Child) -> str | None:
+        """Take one message. If there will be no more, say why."""
         try:
-            while child.pipe.poll():
-                progress: Progress = child.pipe.recv()
-                if progress.cannot_start:
-                    if not (self._started or self._stopping):
-                        raise UsageError(progress.cannot_start)
-                    log.error("worker cannot start", reason=progress.cannot_start)
-                    continue
-                if not progress.bound_for:
-                    child.progress, child.heard = progress, time.monotonic()
-                self._on_news(progress)
+            message = child.pipe.recv()
         except (EOFError, OSError):
             child.process.join(1)
             code = child.process.exitcode or 0
             return f"its worker died ({signal.strsignal(-code) if code < 0 else f'exit {code}'})"
-        analysing = child.progress and child.progress.analysing
+        match message:
+            case Step():
+                child.step, child.heard = message, time.monotonic()
+            case Finished():
+                child.step, child.heard = Step(), time.monotonic()
+                self._on_news(message)
+            case BoundFor():
+                self._on_news(message)
+            case CannotStart(reason):
+                if not (self._started or self._stopping):
+                    raise UsageError(reason)
+                log.error("worker cannot start", reason=reason)
+        return None
+
+    def _overdue(self, child: _Child) -> str | None:
+        analysing = child.step and child.step.analysing
         limit = self._settings.analysis.time_limit_seconds if analysing else _SILENT_SECONDS
         return (
             f"it took longer than {limit:g} s" if time.monotonic() - child.heard > limit else None
@@ -134,7 +122,7 @@ class Workers:
     def _replace(self, child: _Child, fate: str) -> None:
         child.end()
         self._children.remove(child)
-        last = child.progress or Progress()
+        last = child.step or Step()
         if not self._stopping:
             log.error("worker lost", job=last.job_id or None, reason=fate)
             self._children.append(_Child(self._settings))

@@ -1,12 +1,15 @@
 """What the receiver refuses, and that it goes on serving."""
 
+import os
 import shutil
+import signal
 import socket
 import sqlite3
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import pytest
 from pydicom import uid
@@ -169,12 +172,28 @@ def test_the_association_past_the_limit_is_told_to_try_again(serve):
 
 
 def test_a_locked_database_gets_a700_and_the_retry_succeeds(daemon):
+    """The wait for the lock is longer than `silence_seconds`, and is not the caller's silence."""
     file = daemon.file(camera.photograph())
-    with closing(sqlite3.connect(daemon.spool.database)) as lock:
-        lock.execute("BEGIN IMMEDIATE")
-        assert camera.store(daemon.port, file) == [0xA700]
-    assert camera.store(daemon.port, file) == [0]
+    with camera.association(daemon.port, [Form.of(file, "original")]) as link:
+        with closing(sqlite3.connect(daemon.spool.database)) as lock:
+            lock.execute("BEGIN IMMEDIATE")
+            assert link.send_c_store(file).Status == 0xA700
+        assert link.send_c_store(file).Status == 0
     assert still_serves(daemon)
+
+
+@pytest.mark.parametrize(("count", "yielding"), [(8, 0), (20, 1)])
+def test_a_worker_yields_to_a_flood_of_files_but_not_to_one_visit(serve, count, yielding):
+    daemon = serve(environment=SABOTEUR)
+    daemon.send(camera.compressed(camera.poisoned("PAUSE")))
+    (worker,) = daemon.workers()
+    until(lambda: Path(f"/proc/{worker}/stat").read_text().split()[2] == "T")
+    daemon.send(*(camera.photograph() for _ in range(count)))
+    os.kill(worker, signal.SIGCONT)
+    assert {job.state for job in daemon.settled()[1:]} == {"done"}
+    threads = (int(one.name) for one in Path(f"/proc/{worker}/task").iterdir())
+    assert [*map(os.sched_getscheduler, threads)].count(os.SCHED_IDLE) == yielding
+    assert os.sched_getscheduler(worker) == os.SCHED_OTHER
 
 
 def test_a_disk_that_is_nearly_full_gets_a700_and_what_was_taken_is_delivered(pacs, tmp_path):

@@ -87,8 +87,6 @@ def patient_of(dataset: Dataset) -> tuple[str, ...]:
     Decoding under a wrong character set can turn two IDs into one, so there the bytes count.
     """
     return tuple(
-        raw(dataset, keyword).hex()
-        if "\ufffd" in text(dataset, keyword)
-        else text(dataset, keyword)
+        raw(dataset, keyword).hex() if "\ufffd" in (value := text(dataset, keyword)) else value
         for keyword in ("PatientID", "IssuerOfPatientID")
     )

@@ -25,6 +25,7 @@ from fundusd.net import commitment, tls
 from fundusd.net.arrival import Arrival
 from fundusd.net.association import TUNING, make_entity
 from fundusd.net.ports import addresses_of, cannot_listen
+from fundusd.net.waiting import store_on_arrival
 from fundusd.privacy import describe
 from fundusd.spool import Spool
 
@@ -70,10 +71,11 @@ class Receiver:
         database: Database,
         intake: Intake,
         has_room: Callable[[], bool],
+        is_busy: Callable[[], bool],
         on_answer: Callable[[str, int], None],
     ) -> None:
         self._settings, self._spool, self._intake = settings, spool, intake
-        self._has_room, self._on_answer = has_room, on_answer
+        self._has_room, self._is_busy, self._on_answer = has_room, is_busy, on_answer
         self._arrivals: dict[Arrival, threading.Thread] = {}
         _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
         vars(dimse_messages)["NamedTemporaryFile"] = self._open_arrival
@@ -83,6 +85,7 @@ class Receiver:
         self._entity.add_supported_context(Verification, ALL_TRANSFER_SYNTAXES)
         handlers: Any = [
             TUNING,
+            (evt.EVT_CONN_OPEN, lambda event: store_on_arrival(event.assoc)),
             (evt.EVT_REQUESTED, self._screen),
             (evt.EVT_C_STORE, self._store),
             (evt.EVT_N_EVENT_REPORT, partial(commitment.hear, database)),
@@ -153,7 +156,7 @@ class Receiver:
             context.transfer_syntax.sort(key=lambda syntax: syntax.is_private)
 
     def _open_arrival(self, **_: Any) -> Arrival:
-        arrival = Arrival(self._spool.incoming, self._has_room)
+        arrival = Arrival(self._spool.incoming, self._has_room, will_wait=self._is_busy())
         reader: Any = threading.current_thread()
         self._arrivals[arrival] = reader.assoc
         return arrival
@@ -182,13 +185,15 @@ class Receiver:
         return answer
 
     def _take(self, arrival: Arrival, request: Any, sender: str) -> tuple[int, str]:
+        arrival.flow()
         if arrival.refusal:
             return OUT_OF_RESOURCES, arrival.refusal
         try:
             header = read_dicom(arrival.path, pixels=False)
-            if not (text(header, "SOPClassUID") and text(header, "SOPInstanceUID")):
+            sop_class = text(header, "SOPClassUID")
+            if not (sop_class and text(header, "SOPInstanceUID")):
                 return NOT_UNDERSTOOD, "no SOP Class UID and SOP Instance UID in the data set"
-            if text(header, "SOPClassUID") != request.AffectedSOPClassUID:
+            if sop_class != request.AffectedSOPClassUID:
                 return WRONG_CLASS, "the data set is not of the request's class"
             asker = (request.MoveOriginatorApplicationEntityTitle or "").strip()
             priority = REPLAY if asker == self._settings.listen.ae_title else LIVE

@@ -26,7 +26,12 @@ def wait_for_events(association: Any) -> None:
     """Call it once the association has its connection."""
     provider, messages = association.dul, association.dimse
     bell, news, stop = Bell(), threading.Event(), provider.stop_dul
-    _announce(provider.to_provider_queue, bell.ring)
+
+    def wake_provider() -> None:
+        if threading.current_thread() is not provider:
+            bell.ring()
+
+    _announce(provider.to_provider_queue, wake_provider)
     _announce(provider.to_user_queue, news.set)
     _announce(messages.msg_queue, news.set)
 
@@ -60,6 +65,24 @@ def wait_for_events(association: Any) -> None:
     get = messages.get_msg
     provider.nap, provider.stop_dul = provider_waits, stop_at_once
     association.nap, messages.get_msg = association_waits, next_message
+
+
+def store_on_arrival(association: Any) -> None:
+    """Have the thread that read a file answer for it, which saves waking the other and back."""
+    messages, timer = association.dimse.msg_queue, association.dul._idle_timer
+    put = messages.put
+
+    def serve_or_put(item: Any) -> None:
+        context_id, request = item
+        if getattr(request, "_dataset_file", None) and association.is_established:
+            # A slow disk is not the caller's silence.
+            timer.stop()
+            association._serve_request(request, context_id)
+            timer.restart()
+        else:
+            put(item)
+
+    messages.put = serve_or_put
 
 
 def _announce(waiting: queue.Queue[Any], signal: Callable[[], None]) -> None:

@@ -1,6 +1,6 @@
 """Python loads this into a daemon under test, to stand in for faults that no real file causes.
 
-A JPEG that holds one of the marks below crashes or hangs its decoder.
+A JPEG that holds one of the marks below crashes, hangs or pauses its decoder.
 """
 
 import ctypes
@@ -19,6 +19,8 @@ def _decode_or_fail(data, *arguments, **options):
     if b"CRASH THE DECODER" in data[:64]:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         os.kill(os.getpid(), signal.SIGSEGV)
+    if b"PAUSE THE DECODER" in data[:64]:
+        os.kill(os.getpid(), signal.SIGSTOP)
     while b"HANG THE DECODER" in data[:64]:
         ctypes.PyDLL(None).sleep(1000)  # Holds the interpreter's lock, as a decoder may.
     return _decode(data, *arguments, **options)
