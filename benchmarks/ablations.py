@@ -19,7 +19,6 @@ from fundus_detector.shape.model import load_model
 from fundus_detector.shape.scene import FIELD_WIDTH, measure
 from fundusd.evaluation import read_labelled
 from fundusd.pool import spread
-from fundusd.processes import one_thread
 
 PLANS = {
     "The whole method": Plan(),
@@ -42,7 +41,6 @@ def trials(label):
 
 
 if __name__ == "__main__":
-    one_thread()
     table, *made = map(Path, sys.argv[1:])
     aside = [one for one in read_labels(table, made) if one.for_tuning and one.disc and one.fovea]
     chosen = [aside[index] for index in np.random.default_rng(0).permutation(len(aside))[:50]]

@@ -167,7 +167,7 @@ class Sender(_Section):
 
 
 class Peer(_Section):
-    """What fundusd calls over DICOM."""
+    """What fundusd calls."""
 
     name: Name
     ae_title: AeTitle | None = None
@@ -176,11 +176,16 @@ class Peer(_Section):
     tls: ClientTls | None = None
     timeout_seconds: float = Field(default=30, gt=0)
 
-    @model_validator(mode="after")
-    def _can_be_called(self) -> Self:
+    def _with_address(self) -> Self:
         if missing := [key for key in ("ae_title", "host", "port") if not getattr(self, key)]:
             raise ValueError(f"it needs {' and '.join(missing)}")
         return self
+
+
+class Source(Peer):
+    @model_validator(mode="after")
+    def _can_be_called(self) -> Self:
+        return self._with_address()
 
 
 class Destination(Peer):
@@ -197,7 +202,7 @@ class Destination(Peer):
         if not self.url:
             if self.authorization:
                 raise ValueError("authorization goes with a url")
-            return Peer._can_be_called(self)  # type: ignore[operator,no-any-return]
+            return self._with_address()
         if self.host or self.port or self.commit or (self.tls and self.tls.server_name):
             raise ValueError("a url takes no host, port, commit or server_name")
         if self.url.username or self.url.query or self.url.fragment:
@@ -221,7 +226,7 @@ class Settings(_Section):
     analysis: Analysis = Analysis()
     senders: tuple[Sender, ...] = ()
     destinations: tuple[Destination, ...] = ()
-    sources: tuple[Peer, ...] = ()
+    sources: tuple[Source, ...] = ()
 
     def protocol_of(self, sender: str) -> tuple[View, ...]:
         own = (s.protocol for s in self.senders if s.label == sender and s.protocol is not None)

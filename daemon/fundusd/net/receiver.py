@@ -165,7 +165,7 @@ class Receiver:
         arrival.discard()
         self._arrivals.pop(arrival, None)
 
-    def _store(self, event: evt.Event) -> Dataset:
+    def _store(self, event: evt.Event) -> Dataset | int:
         sender = self._sender(event)
         request: Any = event.request
         arrival: Arrival | None = request._dataset_file
@@ -176,12 +176,12 @@ class Receiver:
             status, reason = self._take(arrival, request, sender)
         if arrival:
             self._forget(arrival)
-        answer = Dataset()
-        answer.Status = status
-        if status:
-            answer.ErrorComment = reason[:64]
-            log.warning("refused", sender=sender, status=f"{status:04X}", reason=reason)
         self._on_answer(sender, status)
+        if not status:
+            return status
+        log.warning("refused", sender=sender, status=f"{status:04X}", reason=reason)
+        answer = Dataset()
+        answer.Status, answer.ErrorComment = status, reason[:64]
         return answer
 
     def _take(self, arrival: Arrival, request: Any, sender: str) -> tuple[int, str]:

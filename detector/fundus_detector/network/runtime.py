@@ -58,9 +58,9 @@ class Networks:
         return Survey(heats[0], heats[1], disc_in, fovea_in, right_eye, fundus, reach, diameter)
 
     def _locate(self, picture: Array, *, mirrored: bool) -> tuple[Array, Array, Array]:
-        maps, facts, sizes = _look(self._locator, cv2.flip(picture, 1) if mirrored else picture)
+        maps, facts, sizes = _look(self._locator, picture, mirrored=mirrored)
         if mirrored:
-            return np.exp(maps[..., ::-1]), facts * [1, 1, -1, 1], sizes * [-1, 1, 1]
+            return np.exp(maps), facts * [1, 1, -1, 1], sizes * [-1, 1, 1]
         return np.exp(maps), facts, sizes
 
     def close_up(
@@ -71,8 +71,8 @@ class Networks:
         inside = field.transformed(to_square.inverse).mask(CLOSE_UP, CLOSE_UP)
         rgb = to_square.resample(square, CLOSE_UP, CLOSE_UP)
         picture = standardise(rgb, inside)
-        ((logits,),) = _look(self._refiner, cv2.flip(picture, 1) if mirrored else picture)
-        return logits[:, ::-1] if mirrored else logits, to_square
+        ((logits,),) = _look(self._refiner, picture, mirrored=mirrored)
+        return logits, to_square
 
     def fans(self, square: Pixels, field: Field, fans: list[Fan]) -> tuple[Array, Array]:
         """For each half of the arch: the tracer's logits, and which of them lie in the field."""
@@ -91,8 +91,13 @@ def open_session(model: bytes) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def _look(session: onnxruntime.InferenceSession, picture: Array) -> list[Array]:
-    return [output[0] for output in session.run(None, {"pictures": picture[None]})]
+def _look(
+    session: onnxruntime.InferenceSession, picture: Array, *, mirrored: bool = False
+) -> list[Array]:
+    """The first output is a stack of maps, which is turned back to fit the picture."""
+    shown = cv2.flip(picture, 1) if mirrored else picture
+    maps, *others = (output[0] for output in session.run(None, {"pictures": shown[None]}))
+    return [maps[..., ::-1] if mirrored else maps, *others]
 
 
 def _in_doubt(heats: Array, facts: Array) -> bool:

@@ -9,10 +9,9 @@ from fundus_detector.shape.fit import Fit
 FAILURE, SUCCESS = [4.0, 0, 3], [-1.0, 3, 0]
 
 
-def clues(fits: list[Fit], shape: Array) -> Array:
+def clues(best: Fit, other: Fit) -> Array:
     """(3, 3). For disc, fovea and side: the cost, its lead over the other eye's, and how far
-    the landmark's own points seem to be off in its polished `shape`."""
-    best, other = fits
-    distances = best.cost.distances(shape[None])[0] / 10
+    the landmark's own points seem to be off once it is polished."""
+    distances = best.cost.distances(best.stages[-1][None])[0] / 10
     disc, lead = (distances[DISC] + distances[RIM].mean()) / 2, other.value - best.value
     return np.array([[best.value, lead, off] for off in (disc, distances[FOVEA], distances[FOVEA])])

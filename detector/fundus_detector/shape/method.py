@@ -51,7 +51,7 @@ class ShapeModel:
             grounds = photograph, grey(scene.veins * 85), photograph
             for name, ground, shape in zip(steps, grounds, best.stages, strict=True):
                 pictures[name] = _drawn(ground, best.cost.view.to_scene(shape))
-            pictures["7-polished"] = _drawn(photograph, best.cost.view.to_scene(polished(best)))
+            pictures["7-polished"] = _drawn(photograph, polished(best).shape)
             pictures["8-as-the-other-eye"] = _drawn(photograph, other.shape)
         return pictures
 
@@ -63,9 +63,9 @@ def load(folder: Path) -> ShapeModel:
 def findings(model: Model, scene: Scene, field: Field, fits: list[Fit]) -> Findings:
     """In the photograph's pixels."""
     to_source, best = scene.prepared.to_source, polished(fits[0])
-    shape = fits[0].cost.view.to_scene(best)
+    shape = best.shape
     field = field.transformed(to_source.inverse)
-    of_disc, of_fovea, of_side = chances(model.weights, clues(fits, best))
+    of_disc, of_fovea, of_side = chances(model.weights, clues(best, fits[1]))
     ring = outline(shape)
     _, diameter = centre_and_diameter(ring)
     (x, y), (fovea_x, fovea_y) = shape[[DISC, FOVEA]].tolist()
@@ -76,7 +76,7 @@ def findings(model: Model, scene: Scene, field: Field, fits: list[Fit]) -> Findi
         line = path[arch.span(path, disc, fovea.point, field)]
         on_vessel = ndimage.map_coordinates(scene.probability, line.T[::-1], order=1) > 0.3
         halves.append(arch.as_half(line) if on_vessel.mean() >= _LEAST_ON_VESSEL else ())
-    side = Side("R" if fits[0].cost.view.mirrored else "L", of_side)
+    side = Side("R" if best.cost.view.mirrored else "L", of_side)
     return Findings(disc, fovea, side, Arch(*halves)).transformed(to_source)
 
 

@@ -162,13 +162,13 @@ def _trial(model: Model, label: Label, read: Reader) -> tuple[Array, Judgement]:
     scene = _scene(label, read, model.vessels)
     if not len(scene.lines.rows):
         return np.zeros((3, 3)), (None, None, None)
-    fits = fit_both_ways(model, scene)
-    view, shape = fits[0].cost.view, polished(fits[0])
-    clues = confidence.clues(fits, shape)
+    rough, other = fit_both_ways(model, scene)
+    best = polished(rough)
+    clues = confidence.clues(best, other)
     if not (given := _landmarks(label)):
-        return clues, (None, None, view.mirrored == (label.side == "R"))
+        return clues, (None, None, best.cost.view.mirrored == (label.side == "R"))
     truth = scene.prepared.to_source.inverse.points(np.array(given))
-    return clues, judged(view.to_scene(shape[:2]), truth, RIGHT_WITHIN * FIELD_WIDTH)
+    return clues, judged(best.shape[:2], truth, RIGHT_WITHIN * FIELD_WIDTH)
 
 
 def _landmarks(label: Label) -> tuple[Point, ...]:
