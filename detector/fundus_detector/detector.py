@@ -55,7 +55,7 @@ class Detector:
             if self._classical and (gradable or verdict.side):
                 found = self._classical.find(rgb, field).transformed(to_source.inverse)
                 verdict = vouch(blank, capped(found, seen, inner, survey), inner, exposure, survey)
-                if gradable and verdict.fault and not exposure.fault:
+                if gradable and verdict.status != "ok" and not exposure.fault:
                     verdict = replace(verdict, fault=None, reason=_METHOD_FAILED)
         return verdict.transformed(to_source)
 

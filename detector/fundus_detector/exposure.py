@@ -42,13 +42,20 @@ class Exposure:
         return self.detail < 0.12
 
     @property
+    def is_sharp(self) -> bool:
+        """Whether so much shows that nobody would call it out of focus."""
+        return self.detail > 1.1
+
+    @property
     def fault(self) -> Fault | None:
         """What is plainly wrong with it, if anything."""
-        if self.brightness < 60:
+        blurred = self.detail < 0.008 * self.green
+        # A dim photograph can be read if it is sharp, so there the blur is what to mend.
+        if self.brightness < (30 if blurred else 60):
             return Fault.TOO_DARK
         if self.green > 165:
             return Fault.TOO_BRIGHT
-        if self.detail < 0.008 * self.green or self.is_blank:
+        if blurred or self.is_blank:
             return Fault.OUT_OF_FOCUS
         return None
 

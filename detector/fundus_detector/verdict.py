@@ -18,6 +18,7 @@ _LEAST_ALONE = 0.9
 _LEAST_NETWORK_DISC, _LEAST_NETWORK_FOVEA = 0.95, 0.6
 _SURELY_NOT = -5.0
 """Log odds."""
+_NOT_CLEAR = "no landmark is clear, though the photograph is sharp; a person should look at it"
 
 
 def screen(blank: Landmarks, field: Field, exposure: Exposure, survey: Survey) -> Landmarks | None:
@@ -127,6 +128,8 @@ def _stands_alone(fovea: Fovea, field: Field, exposure: Exposure, survey: Survey
 def _ungradable(blank: Landmarks, exposure: Exposure, survey: Survey) -> Landmarks:
     # Where nothing is plainly wrong, a landmark that is there and does not show is veiled.
     aimed_well = max(survey.disc_in_view_odds, survey.fovea_in_view_odds) > 2
+    if aimed_well and exposure.is_sharp and not exposure.fault:
+        return replace(blank, status="ungradable", reason=_NOT_CLEAR)
     fault = exposure.fault or (Fault.OUT_OF_FOCUS if aimed_well else Fault.BADLY_POSITIONED)
     return replace(blank, status="ungradable", reason=fault.value, fault=fault)
 

@@ -16,6 +16,7 @@ from fundus_detector.method import SHIPPED_MODELS, Findings
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import cut_square
 from fundus_detector.overlay import disc_mask
+from fundus_detector.training.lighting import swell
 from fundus_detector.verdict import capped, vouch
 
 
@@ -44,6 +45,27 @@ def test_the_regression_never_passes_off_bright_atrophy_as_the_disc():
     for spot in ((450, 200), (260, 480), (215, 325)):
         found = detect(glow(spot, 75, (255, 245, 200)), "regression")
         assert found.disc is None or math.dist(found.disc.point, camera.DISC) < 40
+
+
+def test_a_dim_photograph_that_is_blurred_is_out_of_focus():
+    dim, field = camera.retina() // 4, find_field(camera.retina())
+    assert detect(dim).status == "ok"
+    assert detect(spoil(dim, field, Fault.OUT_OF_FOCUS, STEPS)).reason == "out of focus"
+
+
+def test_a_sharp_photograph_is_never_called_out_of_focus():
+    square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
+    survey = Network(SHIPPED_MODELS).networks.survey(square, field)
+    blank, nothing = Landmarks("skipped", "network", ""), Findings(None, None, None)
+    verdict = vouch(blank, nothing, field, measure_exposure(square, field), survey)
+    assert (verdict.status, verdict.fault) == ("ungradable", None)
+    assert "a person should look" in verdict.reason
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_swollen_disc_is_found(seed):
+    swollen = swell(camera.retina(), np.array(camera.DISC), 110, np.random.default_rng(seed))
+    assert math.dist(detect(swollen).disc.point, camera.DISC) < 25
 
 
 def test_a_field_with_neither_landmark_is_badly_positioned():

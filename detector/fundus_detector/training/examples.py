@@ -10,6 +10,7 @@ from fundus_detector.labels import Label, Reader, read_mask
 from fundus_detector.network.views import SQUARE, cut_square
 
 UNKNOWN = np.full(2, np.nan)
+_USUAL_DIAMETER = 78.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,10 @@ class Example:
         if self.disc_mask is None or not self.disc_mask.any():
             return np.nan
         return float(2 * np.sqrt(self.disc_mask.sum() / 255 / np.pi))
+
+    @property
+    def likely_diameter(self) -> float:
+        return float(np.nan_to_num(self.diameter, nan=_USUAL_DIAMETER))
 
     @property
     def is_right_eye(self) -> float:

@@ -70,7 +70,7 @@ def stray_light(rgb: Pixels, random: Random) -> Pixels:
 
 
 def add_lesions(rgb: Pixels, centre: Array, random: Random) -> Pixels:
-    """Exudates or haemorrhages round a point, so that a fovea is known by more than darkness."""
+    """Exudates or haemorrhages round a landmark, so that it is known by more than its shade."""
     size, picture = rgb.shape[:2], rgb.astype(np.float32)
     for _ in range(random.integers(1, 4)):
         away = _radius(size, centre / size[::-1] - 0.5 + random.normal(0, 0.045, 2))
@@ -83,11 +83,30 @@ def add_lesions(rgb: Pixels, centre: Array, random: Random) -> Pixels:
     return cv2.convertScaleAbs(picture)
 
 
-def _radius(size: tuple[int, ...], offset: Array) -> Array:
-    """(rows, columns, 1): the distance from a point near the middle, in sides of the picture."""
+def swell(rgb: Pixels, disc: Array, diameter: float, random: Random) -> Pixels:
+    """A swollen disc: its edge melts into a pale halo, through which the vessels still run."""
+    size, picture = rgb.shape[:2], rgb.astype(np.float32)
+    away = _radius(size, disc / size[::-1] - 0.5, diameter / np.array(size[::-1]))
+    cover = np.exp(-((away / random.uniform(0.75, 1.2)) ** 4).clip(max=20))
+    closing = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(diameter / 14) * 2 + 1,) * 2)
+    ground = cv2.morphologyEx(picture, cv2.MORPH_CLOSE, closing)
+    melted = cv2.GaussianBlur(ground, (0, 0), diameter * random.uniform(0.1, 0.25))
+    pallor = np.average(melted.reshape(-1, 3), axis=0, weights=cover.ravel() ** 8 + 1e-9)
+    melted += random.uniform(0, 0.6) * (pallor.astype(np.float32) - melted)
+    picture += cover * (melted + random.uniform(0.2, 1) * (picture - ground) - picture)
+    return cv2.convertScaleAbs(np.maximum(picture, 0))
+
+
+def _radius(size: tuple[int, ...], offset: Array, unit: Array | float = 1) -> Array:
+    """(rows, columns, 1): the distance from a point, given from the middle in the picture's sides.
+
+    `unit` may differ across and down.
+    """
     across, down = (
-        (np.linspace(-0.5, 0.5, length, dtype=np.float32) - shift) ** 2
-        for length, shift in zip(size[::-1], offset.tolist(), strict=True)
+        ((np.linspace(-0.5, 0.5, length, dtype=np.float32) - shift) / scale) ** 2
+        for length, (shift, scale) in zip(
+            size[::-1], np.column_stack(np.broadcast_arrays(offset, unit)).tolist(), strict=True
+        )
     )
     return np.asarray(np.sqrt(across + down[:, None])[..., None])
 
@@ -111,14 +130,9 @@ def _cloud(random: Random, size: tuple[int, ...], mean: float, spread: float) ->
 
 def _add_spot(picture: Array, random: Random) -> None:
     """A flash reflection, an exudate, a haemorrhage or a shadow: things that mimic a landmark."""
-    radii = len(picture) * random.uniform(0.015, 0.12) * random.uniform(0.7, 1.3, 2)
-    across, down = (
-        ((np.arange(size, dtype=np.float32) - size * random.random()) / radius) ** 2
-        for size, radius in zip(picture.shape[1::-1], radii.tolist(), strict=True)
-    )
-    spot = np.exp(-(np.minimum(across + down[:, None], 9) ** float(random.uniform(1, 1.8))))[
-        ..., None
-    ]
+    radii = random.uniform(0.015, 0.12) * random.uniform(0.7, 1.3, 2)
+    away = _radius(picture.shape[:2], random.random(2) - 0.5, radii)
+    spot = np.exp(-(np.minimum(away, 3) ** float(random.uniform(2, 3.6))))
     if random.random() < 0.55:
         colour = np.array([255, random.uniform(200, 255), random.uniform(80, 255)], np.float32)
         picture += random.uniform(0.4, 1) * spot * (colour - picture)

@@ -15,12 +15,10 @@ from fundus_detector.network.views import (
 )
 from fundus_detector.training.decoys import draw_decoy
 from fundus_detector.training.examples import UNKNOWN, Example
-from fundus_detector.training.lighting import Random, add_lesions, relight, stray_light
+from fundus_detector.training.lighting import Random, add_lesions, relight, stray_light, swell
 
 Sample = dict[str, Array | float]
 """One input with its answers, in its own pixels. NaN is an answer that is not known."""
-
-USUAL_DIAMETER = 78.0
 
 
 def overview_sample(example: Example, random: Random) -> Sample:
@@ -32,16 +30,19 @@ def overview_sample(example: Example, random: Random) -> Sample:
     inside &= _aperture(random)
     disc, fovea = _moved(np.array([example.disc, example.fovea]), matrix_half)
     rgb = halved(cv2.warpAffine(example.square, matrix, (SQUARE, SQUARE)))
-    if random.random() < 0.2 and np.isfinite(fovea).all():
-        rgb = add_lesions(rgb, fovea, random)
+    diameter = example.likely_diameter * zoom / 2
+    if random.random() < 0.12 and np.isfinite(disc).all():
+        rgb = swell(rgb, disc, diameter, random)
+    for point, share in ((fovea, 0.2), (disc, 0.1)):
+        if random.random() < share and np.isfinite(point).all():
+            rgb = add_lesions(rgb, point, random)
     if random.random() < 0.18:
         rgb = stray_light(rgb, random)
     rgb = relight(rgb, random, harm=0.1)
     depth = cv2.distanceTransform(np.pad(inside, 1), cv2.DIST_L2, 3)[1:-1, 1:-1]
     outside = cv2.distanceTransform(cv2.bitwise_not(inside), cv2.DIST_L2, 3)
-    diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
     # A disc is out of view only when no part of it shows.
-    disc_in = _in_view(disc, depth - outside, diameter * zoom / 4)
+    disc_in = _in_view(disc, depth - outside, diameter / 2)
     fovea_in = _in_view(fovea, depth - outside, 4)
     if example.disc_mask is not None and not example.disc_mask.any():
         disc_in = 0.0
@@ -72,8 +73,7 @@ def decoy_sample(random: Random) -> Sample:
 
 def close_up_sample(example: Example, random: Random) -> Sample:
     """A view round the disc, as far off as the first network's answer may be."""
-    diameter = example.diameter if np.isfinite(example.diameter) else USUAL_DIAMETER
-    side = DISC_WINDOW * diameter * np.exp(random.normal(0, 0.13))
+    side = DISC_WINDOW * example.likely_diameter * np.exp(random.normal(0, 0.13))
     centre = example.disc + random.normal(0, 0.045 * side, 2)
     matrix, _ = _placement(centre, CLOSE_UP / side, CLOSE_UP, random, tilt=15, upside_down=0.25)
     size = CLOSE_UP, CLOSE_UP
@@ -89,14 +89,19 @@ def _aim(example: Example, random: Random) -> tuple[Array, float]:
     """Where the other camera points, and how much more it magnifies."""
     middle = np.full(2, (SQUARE - 1) / 2)
     chance = random.random()
+    if chance < 0.06:
+        # A narrow field anywhere, on the nasal side too, often shows neither landmark nor side.
+        return middle + random.uniform(-150, 150, 2), random.uniform(1.6, 2.6)
     if chance < 0.5:
         zoom = np.exp(random.normal(0, 0.05))
         return middle + random.normal(0, 12, 2), zoom
     if chance < 0.6:
         return middle + random.normal(0, 25, 2), random.uniform(0.7, 1)
     zoom = random.uniform(1.05, 1.9)
-    if chance < 0.72 and np.isfinite(example.disc).all():
-        return example.disc + random.normal(0, 25, 2), zoom
+    if chance < 0.76 and np.isfinite(example.disc).all():
+        # From the disc's middle to well on its nasal side, where the fovea must be estimated.
+        nasal = np.nan_to_num(example.disc - example.fovea) * random.uniform(0, 0.4)
+        return example.disc + nasal + random.normal(0, 25, 2), zoom
     if chance > 0.92 and np.isfinite(step := example.fovea - example.disc).all():
         return example.fovea + step * random.uniform(0, 0.4), 1.1 + 0.4 * (zoom - 1)
     slack = SQUARE / 2 * (1.15 - 1 / zoom)

@@ -19,6 +19,7 @@ from fundus_detector.method import Findings
 from fundus_detector.network.method import Clues, Network, Tuning
 from fundus_detector.network.views import cut_square
 from fundus_detector.training.examples import Example
+from fundus_detector.training.lighting import Random, add_lesions, swell
 
 UNTUNED = Tuning(Clues([0, 1, 0, 0], [0, 1], [0, 0, 0]), disc_drop=0, outline_bias=0)
 """Each confidence is the heat map's own."""
@@ -57,8 +58,9 @@ def _overlap(network: Network, examples: list[Example], bias: float) -> float:
 
 def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
     rows: dict[str, list[list[float]]] = {"disc": [], "fovea": [], "estimate": []}
+    random = np.random.default_rng(0)
     for example in examples:
-        for rgb in _trials(example):
+        for rgb in _trials(example, random):
             square, field, back = cut_square(rgb, find_field(rgb))
             if measure_exposure(square, field).is_blank:
                 continue
@@ -79,12 +81,16 @@ def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
     return Clues(**{name: _logistic(rows[name], getattr(UNTUNED.weights, name)) for name in rows})
 
 
-def _trials(example: Example) -> Iterator[Pixels]:
+def _trials(example: Example, random: Random) -> Iterator[Pixels]:
     """Good photographs are nearly all right, so spoilt ones must show where confidence ends."""
     yield example.square
     for fault in _FAULTS:
         for step in range(2, STEPS):
             yield spoil(example.square, example.field, fault, step)
+    # Disease blurs a disc's edge too, but leaves enough to tell where it is.
+    for _ in range(2 * np.isfinite(example.disc).all()):
+        yield (swollen := swell(example.square, example.disc, example.likely_diameter, random))
+        yield add_lesions(swollen, example.disc, random)
     if np.isfinite(example.fovea - example.disc).all():
         for away, kept in permutations([tuple(example.disc), tuple(example.fovea)]):
             if (cut := cut_away(example.square, example.field, away, kept)) is not None:
