@@ -15,11 +15,14 @@ _WIDTH = 500
 
 
 def trials(model, label):
+    import numpy as np
+
     from fundus_detector import detect
     from fundus_detector.evaluation.measures import compare, lit_width
-    from fundus_detector.evaluation.spoiling import STEPS, cut_away, spoil
+    from fundus_detector.evaluation.spoiling import STEPS, cut_away, narrowed, spoil
     from fundus_detector.field import find_field
     from fundus_detector.landmarks import Fault
+    from fundus_detector.training.lighting import swell
     from fundusd.photograph import read_photograph
 
     photograph, tally = read_photograph(label.image, _WIDTH), Counter()
@@ -72,6 +75,18 @@ def trials(model, label):
                 tally[f"{name} cut away: estimate right"] += (
                     math.dist(claim.point, away) < width * 40 / 630
                 )
+
+    random = np.random.default_rng(list(label.image.name.encode()))
+    found = detect(swell(rgb, np.array(disc), 0.15 * width, random), model=model).disc
+    right = found and math.dist(found.point, disc) < width * 40 / 630
+    tally[f"swollen: {'right' if right else 'not right' if found else 'declined'}"] += 1
+    for centre in field.centre + random.uniform(-0.3, 0.3, (8, 2)) * width:
+        if min(math.dist(centre, point) for point in (disc, fovea)) > 0.2 * width:
+            side = detect(narrowed(rgb, centre, 0.2 * width), model=model).side
+            right = side and (side.value == "R") == (disc[0] > fovea[0])
+            tally[
+                f"neither landmark: side {'right' if right else 'wrong' if side else 'not given'}"
+            ] += 1
     return tally
 
 

@@ -1,5 +1,7 @@
 import dataclasses
+import json
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -82,6 +84,15 @@ def test_a_fovea_out_of_view_is_estimated():
     found = detect(aperture((140, 323), 160))
     assert (found.field, found.side.value, found.fovea.in_view) == ("disc", "L", False)
     assert math.dist(found.fovea.point, camera.FOVEA) < found.disc.diameter
+
+
+def test_a_trained_model_that_names_no_stretch_keeps_its_shorter_estimate(tmp_path):
+    folder = shutil.copytree(SHIPPED_MODELS, tmp_path / "model")
+    tuning = json.loads((folder / "network.json").read_text())
+    del tuning["stretch"]
+    (folder / "network.json").write_text(json.dumps(tuning))
+    plain, shipped = (detect(aperture((140, 323), 160), model=one) for one in (folder, None))
+    assert plain.disc == shipped.disc and plain.disc.x < plain.fovea.x < shipped.fovea.x - 5
 
 
 def test_results_are_frozen_and_wrong_arguments_are_named():

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from fundus_detector.arrays import Pixels, Point
+from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.field import Field
 from fundus_detector.landmarks import Fault
 
@@ -30,16 +30,22 @@ def spoil(rgb: Pixels, field: Field, fault: Fault, step: int) -> Pixels:
     return np.asarray(np.rint(spoilt * inside).clip(0, 255), np.uint8)
 
 
-def cut_away(rgb: Pixels, field: Field, away: Point, kept: Point) -> Pixels | None:
-    """Narrow the field to a circle that holds one point, with the other well outside it.
+def cut_away(
+    rgb: Pixels, field: Field, away: Point, kept: Point, gap: float = 0.12
+) -> Pixels | None:
+    """Narrow the field to a circle that holds one point, with the other outside it.
 
-    The circle is 0.6 of the field wide. None if there is no room for one.
+    The circle is 0.6 field widths across, and `gap` short of the other. None if there is no room.
     """
     radius, margin = 0.3 * field.width, 0.12 * field.width
     towards = np.subtract(kept, away) / np.linalg.norm(np.subtract(kept, away))
-    centre = away + towards * (radius + margin)
+    centre = away + towards * (radius + gap * field.width)
     if np.linalg.norm(centre - kept) > radius - margin / 2 or field.depth(tuple(centre)) < margin:
         return None
+    return narrowed(rgb, centre, radius)
+
+
+def narrowed(rgb: Pixels, centre: Array, radius: float) -> Pixels:
     aperture = np.zeros(rgb.shape[:2], np.uint8)
     cv2.circle(aperture, np.rint(centre).astype(int).tolist(), round(radius), (255,), -1)
     return cv2.copyTo(rgb, aperture)

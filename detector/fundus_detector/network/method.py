@@ -44,6 +44,8 @@ class Tuning:
     """How far below the outline's centre the training labels put the disc, in field widths."""
     outline_bias: float
     """Added to the mask's logits. It moves the outline most where the edge is least sure."""
+    stretch: float = 0
+    """The step to a fovea out of view falls short by this share, for each field width of it."""
 
 
 class Network:
@@ -65,7 +67,7 @@ class Network:
         if (both := min(disc.confidence, fovea.confidence)) > 0.5:
             odds += math.copysign(logit(both), disc.x - fovea.x)
         side = Side("R" if odds > 0 else "L", float(sigmoid(abs(odds))))
-        x, y = (disc.point + survey.reach).tolist()
+        x, y = (disc.point + stretched(survey.reach, self.tuning.stretch)).tolist()
         beyond = -field.depth((x, y))
         estimate_clues = [1, logit(side.confidence), math.hypot(*survey.reach) / SQUARE]
         if survey.fovea_in_view_odds < 0 and beyond > -RIGHT_WITHIN * field.width / 2:
@@ -112,6 +114,10 @@ class Network:
             colours = cv2.applyColorMap(glow, cv2.COLORMAP_VIRIDIS)[..., ::-1]
             pictures[name] = cv2.addWeighted(square, 0.5, colours, 0.5, 0)
         return pictures
+
+
+def stretched(reach: Array, stretch: float) -> Array:
+    return reach * (1 + stretch * math.hypot(*reach) / SQUARE)
 
 
 def belief(heat: Array, point: Point, field: Field) -> float:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import permutations
+from itertools import permutations, product
 from statistics import fmean
 
 import numpy as np
@@ -16,7 +16,7 @@ from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
 from fundus_detector.method import Findings
-from fundus_detector.network.method import Clues, Network, Tuning
+from fundus_detector.network.method import Clues, Network, Tuning, stretched
 from fundus_detector.network.views import cut_square
 from fundus_detector.training.examples import Example
 from fundus_detector.training.lighting import Random, add_lesions, swell
@@ -29,12 +29,13 @@ _FAULTS = Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS
 def tune(
     network: Network, aside: list[Example], other_cameras: list[Example], disc_drop: float
 ) -> Tuning:
-    """`aside` is the tuning part of `train`. `other_cameras` only sizes the outline."""
+    """`aside` is the tuning part of `train`. `other_cameras` teaches no confidence."""
     bias = max(
         (step / 5 for step in range(11)),
         key=lambda bias: _overlap(network, aside + other_cameras, bias),
     )
-    network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias)
+    stretch = _stretch(network, aside + other_cameras)
+    network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias, stretch=stretch)
     return replace(network.tuning, weights=_confidence_weights(network, aside))
 
 
@@ -54,6 +55,21 @@ def _overlap(network: Network, examples: list[Example], bias: float) -> float:
                 jaccard(disc, example.disc_mask > 127)
             )
     return sum(map(fmean, found.values()))
+
+
+def _stretch(network: Network, examples: list[Example]) -> float:
+    """The one that gets most right, on cuts that leave the fovea just outside or well outside."""
+    right = dict.fromkeys((step / 20 for step in range(6)), 0)
+    both = (e for e in examples if np.isfinite(e.fovea - e.disc).all())
+    for example, gap in product(both, (0.04, 0.12)):
+        fovea, disc = tuple(example.fovea), tuple(example.disc)
+        if (cut := cut_away(example.square, example.field, fovea, disc, gap)) is not None:
+            square, field, back = cut_square(cut, find_field(cut))
+            reach = network.networks.survey(square, field).reach
+            for stretch in right:
+                miss = math.dist(example.disc + stretched(reach, stretch) * back.scale, fovea)
+                right[stretch] += miss <= RIGHT_WITHIN * example.field.width
+    return max(right, key=right.__getitem__)
 
 
 def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
