@@ -77,7 +77,7 @@ def _listing(folder: Path) -> Iterator[Path]:
 
     sorter = sqlite3.connect("")
     sorter.executescript(
-        "PRAGMA cache_size = -256; CREATE TABLE names (name PRIMARY KEY) WITHOUT ROWID"
+        "PRAGMA cache_size = -32; CREATE TABLE names (name PRIMARY KEY) WITHOUT ROWID"
     )
     with os.scandir(os.fsencode(folder)) as entries:
         shown = ([entry.name] for entry in entries if not entry.name.startswith(b"."))

@@ -6,6 +6,7 @@ import os
 import signal
 from collections.abc import Callable
 
+from fundusd.interning import stop_interning_names
 from fundusd.privacy import silence_libraries
 
 CONTEXT = multiprocessing.get_context("spawn")
@@ -40,6 +41,7 @@ def become_worker() -> None:
     """Use one core, leave Ctrl-C to the parent, and never outlive it."""
     one_thread()
     silence_libraries()
+    stop_interning_names()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if parent := multiprocessing.parent_process():
         # The parent's death closes this pipe. That raises SIGIO, which ends the process even

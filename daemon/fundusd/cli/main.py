@@ -9,6 +9,7 @@ from fundusd import __version__
 from fundusd.cli import daemon, detect, export, fetch, models, queue, replay, users
 from fundusd.cli.show import say
 from fundusd.errors import UsageError
+from fundusd.interning import stop_interning_names
 from fundusd.privacy import silence_libraries
 
 app = typer.Typer(
@@ -41,6 +42,7 @@ def _top(
 ) -> None:
     """Find the optic disc, fovea and arch in fundus photographs, and report them to a PACS."""
     silence_libraries()
+    stop_interning_names()
 
 
 def main() -> None:
