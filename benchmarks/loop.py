@@ -61,7 +61,7 @@ def run(folder, sources, interrupt):
 
 
 def judge(folder, labels, sources, studies):
-    whole, invalid, misses, covers = 0, 0, {"disc": [], "fovea": []}, []
+    invalid, misses, covers = 0, {"disc": [], "fovea": []}, []
     assert len(studies) == len(sources)
     for label, source in zip(labels, sources, strict=True):
         files = studies[source.PatientID, source.StudyInstanceUID]
@@ -74,8 +74,7 @@ def judge(folder, labels, sources, studies):
             reading.groups(objects["report"]),
             RIGHT_WITHIN * lit_width(read_labelled(label.image)),
         )
-        assert len(objects) == (3 if "disc" in groups else 1)
-        whole += len(objects) == 3
+        assert set(objects) == {"report", "mask", "overlay"}, label.image
         for name in misses:
             if (truth := getattr(label, name)) and name in groups:
                 miss = math.dist(reading.point(groups[name]), truth)
@@ -86,7 +85,7 @@ def judge(folder, labels, sources, studies):
                 reading.mask(objects["mask"], source.SOPInstanceUID),
             )
             covers.append(((mask & truth).sum(), mask.sum(), truth.sum()))
-    print(f"{len(sources)} studies with one report, {whole} with a mask and an overlay too")
+    print(f"{len(sources)} studies, each with one report, one mask and one overlay")
     print(f"{invalid} objects have errors")
     for name, found in misses.items():
         if found:

@@ -109,6 +109,6 @@ def test_a_worker_does_not_intern_the_names_of_files():
     script = """if True:
         import pathlib, sys
         from fundusd.processes import become_worker
-        interned = lambda name: pathlib.Path("/a", name).name is sys.intern(name)
+        interned = lambda name: pathlib.Path(f"/a/{name}").name is sys.intern(name)
         print(interned("before.dcm"), become_worker() or interned("after.dcm"))"""
     assert run(sys.executable, "-c", script).stdout.split() == ["True", "False"]
