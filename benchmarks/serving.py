@@ -1,7 +1,6 @@
 """The daemon: receiving, the whole loop, one photograph's delay, and replay."""
 
 import os
-import shutil
 import subprocess
 import threading
 import time
@@ -94,7 +93,9 @@ def receiving(samples):
                 os.sync()
                 seconds = store(port, files)
                 drained(daemon)
-                shutil.rmtree(files[0].parent)
+                # Emptied and not deleted: ext4 can be slow to make files after others have gone.
+                for file in files:
+                    os.truncate(file, 0)
                 return seconds
 
             ours, theirs = race(rounds, lambda _: send(daemon.port), lambda _: send(orthanc.port))

@@ -5,10 +5,14 @@ import random
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from tests.rig.programs import small_disk
+from pynetdicom import _config, evt
+from tests.rig import camera
+from tests.rig.programs import small_disk, until
 from xxhash import xxh3_128
 
 from fundusd.net.arrival import Arrival
+from fundusd.net.association import TUNING, make_entity
+from fundusd.net.waiting import store_on_arrival
 
 
 @settings(max_examples=20)
@@ -34,3 +38,26 @@ def test_a_disk_that_fills_gives_a_refusal_and_no_file(tmp_path, pieces):
         arrival.flow()
         assert arrival.refusal == "No space left on device"
         assert not arrival.path.exists()
+
+
+def test_an_answer_that_cannot_be_sent_ends_the_association_and_its_threads(tmp_path, monkeypatch):
+    def store(event):
+        threads.extend([event.assoc.dul, event.assoc])
+        event.assoc.dimse.send_msg = None
+        return 0
+
+    monkeypatch.setattr(_config, "STORE_RECV_CHUNKED_DATASET", True)
+    threads, entity, dataset = [], make_entity("FUNDUSD", 60), camera.photograph()
+    entity.add_supported_context(dataset.SOPClassUID, dataset.file_meta.TransferSyntaxUID)
+    handlers = [
+        TUNING,
+        (evt.EVT_CONN_OPEN, lambda event: store_on_arrival(event.assoc)),
+        (evt.EVT_C_STORE, store),
+    ]
+    server = entity.start_server(("127.0.0.1", 0), block=False, evt_handlers=handlers)
+    try:
+        file = camera.save(dataset, tmp_path / "photograph.dcm")
+        assert camera.store(server.server_address[1], file, timeout=5) == [None]
+        assert until(lambda: threads and not any(one.is_alive() for one in threads), 5)
+    finally:
+        server.shutdown()

@@ -70,7 +70,11 @@ def wait_for_events(association: Any) -> None:
 def store_on_arrival(association: Any) -> None:
     """Have the thread that read a file answer for it, which saves waking the other and back."""
     messages, timer = association.dimse.msg_queue, association.dul._idle_timer
-    put = messages.put
+    put, abort = messages.put, association._abort_blocking
+
+    def abort_without_deadlock(block: bool = True) -> None:
+        # It would wait for the reading thread to end, which may now be this one.
+        abort(block and threading.current_thread() is not association.dul)
 
     def serve_or_put(item: Any) -> None:
         context_id, request = item
@@ -82,7 +86,7 @@ def store_on_arrival(association: Any) -> None:
         else:
             put(item)
 
-    messages.put = serve_or_put
+    messages.put, association._abort_blocking = serve_or_put, abort_without_deadlock
 
 
 def _announce(waiting: queue.Queue[Any], signal: Callable[[], None]) -> None:
