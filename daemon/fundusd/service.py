@@ -1,5 +1,6 @@
 """The daemon: starts the receiver, workers, senders and pages, and watches over them."""
 
+import gc
 import os
 import signal
 import threading
@@ -40,6 +41,8 @@ def serve(settings: Settings) -> None:
         signal.signal(number, lambda *_: stop.set())
     with ExitStack() as parts:
         service = Service(settings, parts, stop)
+        # What is loaded by now stays, and each full collection would stop the receiver to walk it.
+        gc.freeze()
         service.run()
         notify("STOPPING=1")
         log.info("stopping")

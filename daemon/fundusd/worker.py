@@ -1,6 +1,7 @@
 """A worker process: claim a job, analyse it, record the outcome."""
 
 import errno
+import gc
 import os
 import signal
 import threading
@@ -209,6 +210,7 @@ def work(settings: Settings, parent: Connection, bell: Bell) -> None:
         parent.send(CannotStart(str(error)))
         stop.wait(1)
         return
+    gc.freeze()
     parent.send(Step())
     arrived = lately = 0
     while not stop.is_set():

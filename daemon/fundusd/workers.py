@@ -59,8 +59,9 @@ class Workers:
         return sum(child.step is not None for child in self._children)
 
     def are_busy(self) -> bool:
-        """Whether a new job would have to wait."""
-        return all(child.step and child.step.token for child in list(self._children))
+        """Whether any has a job, or there is none here to take one."""
+        steps = [child.step for child in list(self._children)]
+        return not steps or any(step and step.token for step in steps)
 
     def wake(self) -> None:
         for child in list(self._children):

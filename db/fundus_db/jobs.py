@@ -69,11 +69,13 @@ _CLAIM = (
     .returning(*(Job.__table__.c[name] for name in Claim._fields))
 )
 # A lease that ends further off than any is given for dates from before the clock was set back.
-_LAPSED = (
+_OUT_OF_LEASE = (
     select(Job.id)
     .where(Job.state == _RUNNING, ~Job.lease_until.between(NOW, NOW + 2 * LEASE_SECONDS))
-    .with_for_update(skip_locked=True, key_share=True)
+    .correlate(None)
 )
+_LAPSED = _OUT_OF_LEASE.with_for_update(skip_locked=True, key_share=True)
+_CLAIM_UNLESS_LAPSED = _CLAIM.where(~_OUT_OF_LEASE.exists())
 _SAME_UID = select(Job.id).where(Job.sop_instance_uid == bindparam("uid"))
 _LAST = _SAME_UID.add_columns(Job.digest).order_by(Job.id.desc()).limit(1)
 _ADD = (
@@ -171,12 +173,15 @@ def _replace_file(tx: Transaction, job: Job, file: str) -> None:
 
 def claim(database: Database) -> Claim | None:
     """Lease the most urgent job. Only its `token` can finish it, until another claims it."""
+    token = secrets.token_hex(8)
     with database.write() as tx:
+        if row := tx.run(_CLAIM_UNLESS_LAPSED, token=token).first():
+            return Claim(*row)
         for lapsed in tx.run(_LAPSED).scalars().all():
             tx.note(lapsed, "its lease ran out")
             requeue(tx.rows.get_one(Job, lapsed))
             tx.rows.flush()
-        row = tx.run(_CLAIM, token=secrets.token_hex(8)).first()
+        row = tx.run(_CLAIM, token=token).first()
         return Claim(*row) if row else None
 
 

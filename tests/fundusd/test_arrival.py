@@ -17,9 +17,9 @@ from fundusd.net.waiting import store_on_arrival
 
 @settings(max_examples=20)
 @given(st.lists(st.sampled_from([1, 200, 2**17, 2**20, 2**20 + 1]), min_size=1), st.booleans())
-def test_every_byte_is_in_the_file_before_it_is_synced(tmp_path_factory, sizes, will_wait):
+def test_every_byte_is_in_the_file_before_it_is_synced(tmp_path_factory, sizes, may_wait):
     pieces = [random.Random(number).randbytes(size) for number, size in enumerate(sizes)]
-    arrival = Arrival(tmp_path_factory.mktemp("incoming"), lambda: True, will_wait=will_wait)
+    arrival = Arrival(tmp_path_factory.mktemp("incoming"), lambda: True, may_wait=may_wait)
     for piece in pieces:
         arrival.write(piece)
     arrival.flow()
@@ -32,7 +32,7 @@ def test_every_byte_is_in_the_file_before_it_is_synced(tmp_path_factory, sizes, 
 def test_a_disk_that_fills_gives_a_refusal_and_no_file(tmp_path, pieces):
     with small_disk(tmp_path / "disk", 1) as disk:
         (disk / "other").write_bytes(bytes(2**19))
-        arrival = Arrival(disk, lambda: True, will_wait=True)
+        arrival = Arrival(disk, lambda: True, may_wait=True)
         for _ in range(pieces):
             arrival.write(bytes(2**16))
         arrival.flow()

@@ -24,14 +24,14 @@ class Arrival:
     cause, and not a broken connection.
     """
 
-    def __init__(self, folder: Path, has_room: Callable[[], bool], *, will_wait: bool) -> None:
-        """A file that `will_wait` for a worker gives its memory back, for the next to arrive in."""
+    def __init__(self, folder: Path, has_room: Callable[[], bool], *, may_wait: bool) -> None:
+        """A file that `may_wait` for a worker gives its memory back, for the next to arrive in."""
         self.path = folder / secrets.token_hex(8)
         self.name = str(self.path)
         self.file = self
         self.refusal: str | None = None
         self.digest = xxh3_128()
-        self._has_room, self._will_wait = has_room, will_wait
+        self._has_room, self._may_wait = has_room, may_wait
         self._size = self._next_check = self._flowing = 0
         self._stream: BinaryIO | None = None
 
@@ -57,7 +57,7 @@ class Arrival:
             with self._refusing():
                 self._stream.flush()
                 # This starts writing the pages that are new, and drops those that are written.
-                start = 0 if self._will_wait else self._flowing
+                start = 0 if self._may_wait else self._flowing
                 os.posix_fadvise(self._stream.fileno(), start, 0, os.POSIX_FADV_DONTNEED)
                 self._flowing = self._size
 
@@ -68,7 +68,7 @@ class Arrival:
         stream, self._stream = self._stream, None
         if stream:
             with suppress(OSError), stream:
-                if self._will_wait:
+                if self._may_wait:
                     os.posix_fadvise(stream.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def discard(self) -> None:

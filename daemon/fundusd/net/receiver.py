@@ -156,7 +156,7 @@ class Receiver:
             context.transfer_syntax.sort(key=lambda syntax: syntax.is_private)
 
     def _open_arrival(self, **_: Any) -> Arrival:
-        arrival = Arrival(self._spool.incoming, self._has_room, will_wait=self._is_busy())
+        arrival = Arrival(self._spool.incoming, self._has_room, may_wait=self._is_busy())
         reader: Any = threading.current_thread()
         self._arrivals[arrival] = reader.assoc
         return arrival
