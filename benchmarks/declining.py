@@ -21,7 +21,7 @@ def trials(model, label):
     from fundus_detector.evaluation.measures import compare, lit_width
     from fundus_detector.evaluation.spoiling import STEPS, cut_away, narrowed, spoil
     from fundus_detector.field import find_field
-    from fundus_detector.landmarks import Fault
+    from fundus_detector.landmarks import RIGHT_WITHIN, Fault
     from fundus_detector.training.lighting import swell
     from fundusd.photograph import read_photograph
 
@@ -59,6 +59,10 @@ def trials(model, label):
             tally.update(["spoilt", f"spoilt: {verdict}", f"{fault}: {verdict}"])
 
     disc, fovea = map(back.inverse, (label.disc, label.fovea))
+
+    def is_right(answer, truth):
+        return bool(answer and math.dist(answer.point, truth) < RIGHT_WITHIN * width)
+
     for name, away, kept in (("disc", disc, fovea), ("fovea", fovea, disc)):
         if (cut := cut_away(rgb, field, away, kept)) is not None:
             found = detect(cut, model=model)
@@ -67,18 +71,14 @@ def trials(model, label):
             )
             tally[f"{name} cut away"] += 1
             tally[f"{name} cut away: claimed in view"] += bool(claim and claim.in_view)
-            tally[f"{name} cut away: the other found"] += bool(
-                other and math.dist(other.point, kept) < width * 40 / 630
-            )
+            tally[f"{name} cut away: the other found"] += is_right(other, kept)
             if claim and not claim.in_view:
                 tally[f"{name} cut away: estimated"] += 1
-                tally[f"{name} cut away: estimate right"] += (
-                    math.dist(claim.point, away) < width * 40 / 630
-                )
+                tally[f"{name} cut away: estimate right"] += is_right(claim, away)
 
     random = np.random.default_rng(list(label.image.name.encode()))
     found = detect(swell(rgb, np.array(disc), 0.15 * width, random), model=model).disc
-    right = found and math.dist(found.point, disc) < width * 40 / 630
+    right = is_right(found, disc)
     tally[f"swollen: {'right' if right else 'not right' if found else 'declined'}"] += 1
     for centre in field.centre + random.uniform(-0.3, 0.3, (8, 2)) * width:
         if min(math.dist(centre, point) for point in (disc, fovea)) > 0.2 * width:

@@ -5,7 +5,6 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 from benchmarks import peer
 from benchmarks.calls import BASELINE
@@ -16,7 +15,7 @@ from sqlalchemy import insert
 from tests.rig import camera
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc, Pacs
-from tests.rig.programs import need, until
+from tests.rig.programs import need, process_stat, until
 
 from fundus_db import queries
 from fundus_db.tables import REPLAY, Job
@@ -138,8 +137,7 @@ def _replay_and_export(daemon, baseline):
 
 def _rest(daemon):
     def ticks():
-        stats = (Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids)
-        return sum(int(stat[11]) + int(stat[12]) for stat in stats)
+        return sum(int(stat[11]) + int(stat[12]) for stat in map(process_stat, pids))
 
     pids = daemon.process.pid, *daemon.workers()
     time.sleep(5)

@@ -16,7 +16,7 @@ from pydicom import uid
 from pynetdicom.dsutils import split_dataset
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR, Daemon
-from tests.rig.programs import need, run, small_disk, until
+from tests.rig.programs import need, process_stat, run, small_disk, until
 
 from fundusd.limits import INSTANCE_BYTES
 from fundusd.net.store import Form
@@ -187,7 +187,7 @@ def test_a_worker_yields_to_a_flood_of_files_but_not_to_one_visit(serve, count, 
     daemon = serve(environment=SABOTEUR)
     daemon.send(camera.compressed(camera.poisoned("PAUSE")))
     (worker,) = daemon.workers()
-    until(lambda: Path(f"/proc/{worker}/stat").read_text().split()[2] == "T")
+    until(lambda: process_stat(worker)[0] == "T")
     daemon.send(*(camera.photograph() for _ in range(count)))
     os.kill(worker, signal.SIGCONT)
     assert {job.state for job in daemon.settled()[1:]} == {"done"}

@@ -60,9 +60,14 @@ def validation_errors(path):
     return [line for line in lines if "Error" in line]
 
 
+def process_stat(pid):
+    """The fields of its stat file, from the state on."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
 def is_alive(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return process_stat(pid)[0] != "Z"
     except OSError:
         return False
 

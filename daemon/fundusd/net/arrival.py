@@ -53,7 +53,7 @@ class Arrival:
 
     def flow(self) -> None:
         """Set the disk writing what has come, so that the sync finds little left."""
-        if self._stream and not self.refusal:
+        if self._stream:
             with self._refusing():
                 self._stream.flush()
                 # This starts writing the pages that are new, and drops those that are written.

@@ -104,9 +104,11 @@ def _trials(example: Example, random: Random) -> Iterator[Pixels]:
         for step in range(2, STEPS):
             yield spoil(example.square, example.field, fault, step)
     # Disease blurs a disc's edge too, but leaves enough to tell where it is.
-    for _ in range(2 * np.isfinite(example.disc).all()):
-        yield (swollen := swell(example.square, example.disc, example.likely_diameter, random))
-        yield add_lesions(swollen, example.disc, random)
+    if np.isfinite(example.disc).all():
+        for _ in range(2):
+            swollen = swell(example.square, example.disc, example.likely_diameter, random)
+            yield swollen
+            yield add_lesions(swollen, example.disc, random)
     if np.isfinite(example.fovea - example.disc).all():
         for away, kept in permutations([tuple(example.disc), tuple(example.fovea)]):
             if (cut := cut_away(example.square, example.field, away, kept)) is not None:
