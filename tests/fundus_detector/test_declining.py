@@ -55,9 +55,13 @@ def test_a_dim_photograph_that_is_blurred_is_out_of_focus():
     assert detect(spoil(dim, field, Fault.OUT_OF_FOCUS, STEPS)).reason == "out of focus"
 
 
-def test_a_sharp_photograph_is_never_called_out_of_focus():
+def surveyed():
     square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
-    survey = Network(SHIPPED_MODELS).networks.survey(square, field)
+    return square, field, Network(SHIPPED_MODELS).networks.survey(square, field)
+
+
+def test_a_sharp_photograph_is_never_called_out_of_focus():
+    square, field, survey = surveyed()
     blank, nothing = Landmarks("skipped", "network", ""), Findings(None, None, None)
     verdict = vouch(blank, nothing, field, measure_exposure(square, field), survey)
     assert (verdict.status, verdict.fault) == ("ungradable", None)
@@ -105,9 +109,8 @@ def test_results_are_frozen_and_wrong_arguments_are_named():
 
 
 def test_the_network_can_withdraw_a_classical_answer_and_never_supplies_one():
-    square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
-    network = Network(SHIPPED_MODELS)
-    seen = network.find(square, field, survey := network.networks.survey(square, field))[0]
+    square, field, survey = surveyed()
+    seen = Network(SHIPPED_MODELS).find(square, field, survey)[0]
     near = dataclasses.replace(seen.disc, x=seen.disc.x + 9)
     wrong = Findings(near, Fovea(400, 100, 0.99, True), Side("R", 0.99))
     left = capped(wrong, seen, field, survey)
@@ -119,8 +122,7 @@ def test_the_network_can_withdraw_a_classical_answer_and_never_supplies_one():
     ("found", "given"), [(Side("L", 0.9), "L"), (Side("L", 0.7), None), (Side("R", 0.99), None)]
 )
 def test_a_sure_side_stands_without_a_landmark_unless_the_network_sees_the_other(found, given):
-    square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
-    survey = Network(SHIPPED_MODELS).networks.survey(square, field)
+    square, field, survey = surveyed()
     left = capped(Findings(None, None, found), Findings(None, None, Side("L", 0.99)), field, survey)
     blank = Landmarks("skipped", "shape", "")
     verdict = vouch(blank, left, field, measure_exposure(square, field), survey)
