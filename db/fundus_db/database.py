@@ -1,5 +1,6 @@
 """Opening the database, and its transactions."""
 
+import sqlite3
 import threading
 import time
 from collections.abc import Iterator
@@ -138,7 +139,8 @@ class Database:
         with self._connection() as connection:
             connection.begin()
             if not self.shared:
-                connection.exec_driver_sql(begin)
+                # SQLAlchemy would spend longer on this one statement than SQLite does.
+                connection.connection.cursor().execute(begin)
             yield (tx := Transaction(connection))
             tx.end()
 
@@ -149,7 +151,7 @@ class Database:
                 yield connection
         except exc.IntegrityError:
             raise
-        except (exc.DBAPIError, exc.TimeoutError) as error:
+        except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error) as error:
             # PostgreSQL's later lines may quote a row.
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise DatabaseError(f"{self.name}: {cause}") from error

@@ -1,17 +1,21 @@
 """A file's way from the socket to the disk."""
 
 import random
+from io import BytesIO
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pynetdicom import _config, evt
+from pydicom import Dataset
+from pydicom.filewriter import write_file_meta_info
+from pynetdicom import _config, dsutils, evt
 from tests.rig import camera
 from tests.rig.programs import small_disk, until
 from xxhash import xxh3_128
 
 from fundusd.net.arrival import Arrival
 from fundusd.net.association import TUNING, make_entity
+from fundusd.net.repeats import encode_command, write_meta
 from fundusd.net.waiting import store_on_arrival
 
 
@@ -61,3 +65,20 @@ def test_an_answer_that_cannot_be_sent_ends_the_association_and_its_threads(tmp_
         assert until(lambda: threads and not any(one.is_alive() for one in threads), 5)
     finally:
         server.shutdown()
+
+
+UIDS = st.from_regex(r"[12](\.[1-9][0-9]{0,8}){1,6}", fullmatch=True)
+
+
+@given(UIDS, UIDS, st.integers(0, 65535), st.integers(0, 3))
+def test_remembered_elements_give_the_bytes_that_pydicom_gives(one, other, number, offenders):
+    command = Dataset()
+    command.AffectedSOPClassUID, command.AffectedSOPInstanceUID = one, other
+    command.Status, command.ErrorComment, command.Priority = number, f"no {number}", None
+    command.OffendingElement = [0x00100010 + step for step in range(offenders)]
+    assert encode_command(command, True, True) == dsutils.encode(command, True, True)
+    ours, theirs = BytesIO(), BytesIO()
+    for write, stream in ((write_meta, ours), (write_file_meta_info, theirs)):
+        uids = {"sop_class_uid": one, "sop_instance_uid": other, "transfer_syntax": one}
+        write(stream, dsutils.create_file_meta(**uids))
+    assert ours.getvalue() == theirs.getvalue()

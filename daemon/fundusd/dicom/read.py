@@ -2,10 +2,10 @@
 
 import zlib
 from pathlib import Path
+from types import SimpleNamespace
 
-from pydicom import Dataset, Sequence, dcmread, uid
+from pydicom import Dataset, Sequence, dcmread, filereader, uid
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
-from pydicom.filereader import read_dataset, read_preamble
 from pydicom.multival import MultiValue
 
 from fundusd.errors import reading
@@ -15,7 +15,6 @@ from fundusd.limits import check_bytes
 def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:
     check_bytes(path.stat().st_size)
     with reading("the DICOM data set"):
-        _check_inflated_size(path)
         dataset = dcmread(path, force=True, stop_before_pixels=not pixels)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, little = dataset.original_encoding
@@ -26,15 +25,19 @@ def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:
         return dataset
 
 
-def _check_inflated_size(path: Path) -> None:
-    with path.open("rb") as file:
-        read_preamble(file, force=True)
-        meta = read_dataset(file, False, True, stop_when=lambda tag, *_: tag.group != 2)
-        if meta.get("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian:
-            inflater, size = zlib.decompressobj(-zlib.MAX_WBITS), 0
-            while not inflater.eof and (chunk := file.read(4096)):
-                size += len(inflater.decompress(chunk))
-                check_bytes(size)
+def _inflate(deflated: bytes, window: int) -> bytes:
+    """Measures first, so that a data set past the limit takes no memory."""
+    inflater, size = zlib.decompressobj(window), 0
+    for start in range(0, len(deflated), 4096):
+        size += len(inflater.decompress(deflated[start : start + 4096]))
+        check_bytes(size)
+        if inflater.eof:
+            break
+    return zlib.decompress(deflated, window)
+
+
+# pydicom has no setting for how much it will inflate.
+vars(filereader)["zlib"] = SimpleNamespace(decompress=_inflate, MAX_WBITS=zlib.MAX_WBITS)
 
 
 def raw(dataset: Dataset, keyword: str) -> bytes:

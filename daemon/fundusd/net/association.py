@@ -1,15 +1,16 @@
 """pynetdicom, set up the same way for every connection.
 
-It has no setting for how it reads a socket, so that is replaced here. The version is pinned, and
-the tests over real sockets cover each replacement.
+It has no setting for how it reads a socket or encodes a command, so those are replaced here. The
+version is pinned, and the tests over real sockets cover each replacement.
 """
 
 import socket
 from typing import Any
 
-from pynetdicom import AE, _config, evt
+from pynetdicom import AE, _config, dimse_messages, evt
 
 from fundusd.limits import PDU_BYTES
+from fundusd.net.repeats import encode_command, write_meta
 from fundusd.net.waiting import wait_for_events
 
 _LARGEST_PDU = 16 * PDU_BYTES
@@ -19,6 +20,7 @@ _LARGEST_PDU = 16 * PDU_BYTES
 def make_entity(ae_title: str, timeout: float) -> AE:
     _config.LOG_HANDLER_LEVEL = "none"
     _config.STORE_SEND_CHUNKED_DATASET = True
+    vars(dimse_messages).update(encode=encode_command, write_file_meta_info=write_meta)
     entity = AE(ae_title)
     entity.maximum_pdu_size = PDU_BYTES
     entity.connection_timeout = entity.acse_timeout = min(timeout, 10)
