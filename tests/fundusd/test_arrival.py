@@ -15,7 +15,7 @@ from xxhash import xxh3_128
 
 from fundusd.net.arrival import Arrival
 from fundusd.net.association import TUNING, make_entity
-from fundusd.net.repeats import encode_command, write_meta
+from fundusd.net.repeats import encode_command, encode_meta
 from fundusd.net.waiting import store_on_arrival
 
 
@@ -77,8 +77,6 @@ def test_remembered_elements_give_the_bytes_that_pydicom_gives(one, other, numbe
     command.Status, command.ErrorComment, command.Priority = number, f"no {number}", None
     command.OffendingElement = [0x00100010 + step for step in range(offenders)]
     assert encode_command(command, True, True) == dsutils.encode(command, True, True)
-    ours, theirs = BytesIO(), BytesIO()
-    for write, stream in ((write_meta, ours), (write_file_meta_info, theirs)):
-        uids = {"sop_class_uid": one, "sop_instance_uid": other, "transfer_syntax": one}
-        write(stream, dsutils.create_file_meta(**uids))
-    assert ours.getvalue() == theirs.getvalue()
+    uids = {"sop_class_uid": one, "sop_instance_uid": other, "transfer_syntax": one + ".1"}
+    write_file_meta_info(theirs := BytesIO(), dsutils.create_file_meta(**uids))
+    assert encode_meta(**uids) == theirs.getvalue()

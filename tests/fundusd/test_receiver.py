@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from pydicom import uid
+from pynetdicom import evt
 from pynetdicom.dsutils import split_dataset
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR, Daemon
@@ -88,6 +89,16 @@ def test_a_data_set_of_another_class_gets_a900(daemon):
     assert camera.store(
         daemon.port, with_body(daemon, other.read_bytes()[split_dataset(other)[1] :])
     ) == [0xA900]
+
+
+@pytest.mark.parametrize("keyword", ["AffectedSOPClassUID", "AffectedSOPInstanceUID"])
+def test_a_request_with_an_empty_uid_is_cut_off_and_the_cause_logged(daemon, keyword):
+    file, before = daemon.file(camera.photograph()), daemon.log.count("lacks a UID")
+    with camera.association(daemon.port, [Form.of(file, "original")]) as link:
+        link.bind(evt.EVT_DIMSE_SENT, lambda sent: setattr(sent.message.command_set, keyword, ""))
+        assert "Status" not in link.send_c_store(file)
+    assert daemon.log.count("lacks a UID") == before + 1
+    assert still_serves(daemon)
 
 
 def test_an_instance_past_the_limit_is_refused_also_when_deflated(daemon):

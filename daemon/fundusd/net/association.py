@@ -10,7 +10,7 @@ from typing import Any
 from pynetdicom import AE, _config, dimse_messages, evt
 
 from fundusd.limits import PDU_BYTES
-from fundusd.net.repeats import encode_command, write_meta
+from fundusd.net.repeats import encode_command, encode_meta
 from fundusd.net.waiting import wait_for_events
 
 _LARGEST_PDU = 16 * PDU_BYTES
@@ -20,7 +20,11 @@ _LARGEST_PDU = 16 * PDU_BYTES
 def make_entity(ae_title: str, timeout: float) -> AE:
     _config.LOG_HANDLER_LEVEL = "none"
     _config.STORE_SEND_CHUNKED_DATASET = True
-    vars(dimse_messages).update(encode=encode_command, write_file_meta_info=write_meta)
+    vars(dimse_messages).update(
+        encode=encode_command,
+        create_file_meta=encode_meta,
+        write_file_meta_info=lambda file, encoded: file.write(encoded),
+    )
     entity = AE(ae_title)
     entity.maximum_pdu_size = PDU_BYTES
     entity.connection_timeout = entity.acse_timeout = min(timeout, 10)

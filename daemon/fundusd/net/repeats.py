@@ -5,33 +5,49 @@ of the time in which a small file is received.
 """
 
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import Any
 
-from pydicom import DataElement, Dataset, FileMetaDataset
-from pydicom.dataset import validate_file_meta
+from pydicom import DataElement, Dataset
 from pydicom.filebase import DicomBytesIO
 from pydicom.filewriter import write_data_element
+from pydicom.uid import UID
+from pynetdicom.dsutils import create_file_meta
+
+_GROUP_LENGTH, _INSTANCE = 0x00020000, 0x00020003
 
 
-def encode_command(command: Dataset, implicit: bool, _little_endian: bool = True) -> bytes:
-    """In place of pynetdicom's `encode`."""
-    return b"".join(
-        _encoded(int(element.tag), element.VR, element.value, implicit)
-        if isinstance(element.value, int | str | bytes)
-        else _encoded.__wrapped__(element.tag, element.VR, element.value, implicit)
-        for element in command
+def encode_command(command: Dataset, *_syntax: bool) -> bytes:
+    """A command is always implicit and little-endian."""
+    return b"".join(_elements(command, implicit=True).values())
+
+
+def encode_meta(*, sop_class_uid: UID, sop_instance_uid: UID, transfer_syntax: UID) -> bytes:
+    own = {_INSTANCE: _encoded(_INSTANCE, "UI", sop_instance_uid, False)}
+    group = b"".join((_shared_meta(sop_class_uid, transfer_syntax) | own).values())
+    return _encoded(_GROUP_LENGTH, "UL", len(group), False) + group
+
+
+@lru_cache
+def _shared_meta(sop_class: UID, syntax: UID) -> dict[int, bytes]:
+    meta = create_file_meta(
+        sop_class_uid=sop_class, sop_instance_uid=UID(""), transfer_syntax=syntax
     )
+    del meta[_GROUP_LENGTH]
+    return _elements(meta, implicit=False)
 
 
-def write_meta(file: BinaryIO, meta: FileMetaDataset) -> None:
-    """In place of pydicom's `write_file_meta_info`."""
-    validate_file_meta(meta)
-    length = meta.pop("FileMetaInformationGroupLength")
-    rest = encode_command(meta, implicit=False)
-    file.write(_encoded(int(length.tag), "UL", len(rest), False) + rest)
+def _elements(dataset: Dataset, *, implicit: bool) -> dict[int, bytes]:
+    """By tag, in order."""
+    listed = sorted((int(one.tag), one.VR, one.value) for one in dataset.values())
+    return {
+        tag: (_encoded if isinstance(value, int | str) else _encoded.__wrapped__)(
+            tag, representation, value, implicit
+        )
+        for tag, representation, value in listed
+    }
 
 
-@lru_cache(maxsize=256)
+@lru_cache
 def _encoded(tag: int, representation: str, value: Any, implicit: bool) -> bytes:
     stream = DicomBytesIO()
     stream.is_little_endian, stream.is_implicit_VR = True, implicit
