@@ -62,6 +62,7 @@ class Locator(nn.Module):
         self.maps = nn.Conv2d(64, 2, 3, padding=1)
         self.widen = nn.Sequential(nn.Conv2d(128, 256, 1), nn.BatchNorm2d(256), nn.ReLU())
         self.summary = nn.Sequential(nn.Linear(256 + 2 * 64, 128), nn.ReLU(), nn.Linear(128, 7))
+        self.usual_sizes = nn.Buffer(torch.tensor([0, 0, -1.9]), persistent=False)
 
     def forward(self, pictures: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         merged, coarsest = self.pyramid(pictures)
@@ -69,7 +70,7 @@ class Locator(nn.Module):
         at_landmarks = maps.detach().exp() @ merged.flatten(2).transpose(1, 2)
         overall = self.widen(coarsest).mean((2, 3))
         summary = self.summary(torch.cat([overall, at_landmarks.flatten(1)], 1)).float()
-        sizes = summary[:, 4:] * 0.25 + summary.new_tensor([0, 0, -1.9])
+        sizes = summary[:, 4:] * 0.25 + self.usual_sizes
         return maps.unflatten(2, merged.shape[2:]), summary[:, :4], sizes
 
 

@@ -6,16 +6,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from fundus_detector.training.export import export
+from fundus_detector.training.feed import feed
 from fundus_detector.training.lighting import Random
 from fundus_detector.training.losses import Batch
 from fundus_detector.training.samples import Sample
 
-BATCH = 16
 _CHECKPOINT_EVERY = 200
 
 
@@ -32,22 +31,18 @@ def learn(
     torch.manual_seed(0)
     checkpoint = onnx.with_suffix(".pt")
     network = kind(pretrained=not checkpoint.exists())
-    network.to(memory_format=torch.channels_last).train()
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device, memory_format=torch.channels_last).train()
     optimiser = torch.optim.AdamW(network.parameters(), weight_decay=0.04, fused=True)
     done = 0
     if checkpoint.exists():
-        saved = torch.load(checkpoint)
+        saved = torch.load(checkpoint, map_location=device)
         network.load_state_dict(saved["network"])
         optimiser.load_state_dict(saved["optimiser"])
         done = saved["done"]
-    totals: dict[str, float] = defaultdict(float)
-    for step in range(done + 1, steps + 1):
-        random = np.random.default_rng([steps, step])
-        samples = [draw(random) for _ in range(BATCH)]
-        batch = {
-            name: torch.from_numpy(np.array([sample[name] for sample in samples], np.float32))
-            for name in samples[0]
-        }
+    totals: dict[str, Tensor | float] = defaultdict(float)
+    left = range(done + 1, steps + 1)
+    for step, batch in zip(left, feed(draw, left, device), strict=True):
         rate = 1.5e-3 * min(1, step / 100) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
         optimiser.param_groups[0]["lr"] = rate
         terms = loss(network(batch["input"]), batch)
@@ -56,7 +51,7 @@ def learn(
         nn.utils.clip_grad_norm_(network.parameters(), 10)
         optimiser.step()
         for name, term in terms.items():
-            totals[name] += term.item() / _CHECKPOINT_EVERY
+            totals[name] += term.detach() / _CHECKPOINT_EVERY
         if step % _CHECKPOINT_EVERY == 0 or step == steps:
             state = {
                 "network": network.state_dict(),
@@ -68,4 +63,4 @@ def learn(
             losses = " ".join(f"{name} {total:.3f}" for name, total in totals.items())
             say(f"{checkpoint.stem} {step}/{steps}: {losses}")
             totals.clear()
-    export(network, shape, onnx)
+    export(network.cpu(), shape, onnx)

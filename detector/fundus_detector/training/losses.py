@@ -4,19 +4,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fundus_detector.network.views import (
-    CLOSE_UP,
-    OVERVIEW,
-    OVERVIEW_STRIDE,
-    cell_centres,
-)
+from fundus_detector.network.views import CLOSE_UP, OVERVIEW_STRIDE
 
 Batch = dict[str, Tensor]
 
 
 def locator_loss(outputs: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[str, Tensor]:
     maps, facts, sizes = outputs
-    cells = torch.from_numpy(cell_centres(OVERVIEW, OVERVIEW_STRIDE))
+    cells = _cells(maps, OVERVIEW_STRIDE)
     points, truth = batch["points"], batch["facts"]
     wrong = functional.binary_cross_entropy_with_logits(facts, truth.nan_to_num(), reduction="none")
     return {
@@ -38,22 +33,27 @@ def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     spread = found / (found.sum((1, 2), keepdim=True) + 1e-3)
     return {
         "mask": _mean(10 * wrong + 5 * (1 - overlap), outlined),
-        "centre": 0.08 * _miss(spread, batch["disc"], torch.arange(CLOSE_UP)),
+        "centre": 0.08 * _miss(spread, batch["disc"], _cells(found, 1)),
     }
 
 
 def tracer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     masks, rows = batch["masks"], batch["rows"]
     wrong = functional.binary_cross_entropy_with_logits(
-        maps[:, 1:], masks.nan_to_num(), reduction="none", pos_weight=torch.tensor(2.0)
+        maps[:, 1:], masks.nan_to_num(), reduction="none", pos_weight=maps.new_full([], 2.0)
     )
-    offsets = torch.arange(maps.shape[2])[:, None] - rows.nan_to_num()[:, None]
+    offsets = _cells(maps.mT, 1)[:, None] - rows.nan_to_num()[:, None]
     surprise = -((-(offsets**2)).softmax(1) * maps[:, 0].log_softmax(1)).sum(1)
     return {
         "arch": _mean(surprise, rows),
         "veins": 10 * _mean(wrong[:, 0], masks[:, 0]),
         "vessels": 3 * _mean(wrong[:, 1], masks[:, 1]),
     }
+
+
+def _cells(maps: Tensor, stride: int) -> Tensor:
+    """Where each column of the maps lies in the network's input."""
+    return (torch.arange(maps.shape[-1], device=maps.device) + 0.5) * stride - 0.5
 
 
 def _mean(values: Tensor, answers: Tensor) -> Tensor:
