@@ -48,10 +48,13 @@ class Label:
     model_labelled: bool = False
 
     @property
+    def person(self) -> str:
+        return self.patient or self.image.stem.split("_")[0]
+
+    @property
     def for_tuning(self) -> bool:
         """Whether it is in the fixed eighth of `train`, by patient, that no model learns from."""
-        patient = self.patient or self.image.stem.split("_")[0]
-        lot = hashlib.sha256(f"{self.source}/{patient}".encode()).digest()[0]
+        lot = hashlib.sha256(f"{self.source}/{self.person}".encode()).digest()[0]
         return self.split == "train" and lot % 8 == 0
 
     @property

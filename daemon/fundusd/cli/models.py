@@ -134,7 +134,9 @@ def label(
     from fundus_detector.labels import read_labels
     from fundus_detector.method import SHIPPED_MODELS
     from fundus_detector.network.method import Network
+    from fundus_detector.training.pairs import carry_foveas
     from fundus_detector.training.teach import make_label, needs_label, write_labels
+    from fundusd.evaluation import read_labelled
 
     with _explained():
         listed = [one for one in read_labels(labels) if one.split == "train"]
@@ -143,6 +145,7 @@ def label(
             return
         network, wanted = Network(model or SHIPPED_MODELS), [*filter(needs_label, listed)]
         made = [make_label(network, one, rgb) for one, rgb in _photographs(wanted)]
+        made = list(carry_foveas(made, read_labelled))
     write_labels(made, labels.parent, network.model, sys.stdout)
     discs, foveas = sum(bool(m.disc) for m in made), sum(bool(m.fovea) for m in made)
     say(f"Of {len(made):,} photographs, {discs:,} got a disc and {foveas:,} a fovea.")

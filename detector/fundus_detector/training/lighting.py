@@ -69,6 +69,15 @@ def stray_light(rgb: Pixels, random: Random) -> Pixels:
     return cv2.convertScaleAbs(np.maximum(picture, 0))
 
 
+def shade(rgb: Pixels, fovea: Array, random: Random) -> Pixels:
+    """The shadow of a small pupil. It falls near the macula, but its middle is not the fovea."""
+    size = rgb.shape[:2]
+    middle = fovea / size[::-1] - 0.5 + random.normal(0, 0.08, 2)
+    away = _radius(size, middle, random.uniform(0.1, 0.26) * random.uniform(0.8, 1.3, 2))
+    depth = random.uniform(0.5, 1) * np.exp(-(np.minimum(away, 3) ** float(random.uniform(2, 3.5))))
+    return cv2.convertScaleAbs((rgb - depth * (rgb - random.uniform(0, 18))).astype(np.float32))
+
+
 def add_lesions(rgb: Pixels, centre: Array, random: Random) -> Pixels:
     """Exudates or haemorrhages round a landmark, so that it is known by more than its shade."""
     size, picture = rgb.shape[:2], rgb.astype(np.float32)

@@ -15,7 +15,14 @@ from fundus_detector.network.views import (
 )
 from fundus_detector.training.decoys import draw_decoy
 from fundus_detector.training.examples import UNKNOWN, Example
-from fundus_detector.training.lighting import Random, add_lesions, relight, stray_light, swell
+from fundus_detector.training.lighting import (
+    Random,
+    add_lesions,
+    relight,
+    shade,
+    stray_light,
+    swell,
+)
 
 Sample = dict[str, Array | float]
 """One input with its answers, in its own pixels. NaN is an answer that is not known."""
@@ -36,6 +43,8 @@ def overview_sample(example: Example, random: Random) -> Sample:
     for point, share in ((fovea, 0.2), (disc, 0.1)):
         if random.random() < share and np.isfinite(point).all():
             rgb = add_lesions(rgb, point, random)
+    if random.random() < 0.12 and np.isfinite(fovea).all():
+        rgb = shade(rgb, fovea, random)
     if random.random() < 0.18:
         rgb = stray_light(rgb, random)
     rgb = relight(rgb, random, harm=0.1)

@@ -30,6 +30,7 @@ class ModelLabel:
     label: Label
     disc: tuple[float, float] | None
     fovea: tuple[float, float] | None
+    is_macula_centred: bool
 
 
 def needs_label(label: Label) -> bool:
@@ -48,7 +49,10 @@ def make_label(network: Network, label: Label, rgb: Pixels) -> ModelLabel:
     in_reach = 0.28 < np.linalg.norm(fovea - disc) / SQUARE < 0.7
     has_fovea &= has_disc and on_its_side and in_reach and not _is_glare(square, fovea)
     return ModelLabel(
-        label, to_source(disc) if has_disc else None, to_source(fovea) if has_fovea else None
+        label,
+        to_source(disc) if has_disc else None,
+        to_source(fovea) if has_fovea else None,
+        bool(has_fovea and np.linalg.norm(fovea - field.centre) < 0.215 * SQUARE),
     )
 
 

@@ -19,7 +19,7 @@ from fundus_detector.method import Findings
 from fundus_detector.network.method import Clues, Network, Tuning, stretched
 from fundus_detector.network.views import cut_square
 from fundus_detector.training.examples import Example
-from fundus_detector.training.lighting import Random, add_lesions, swell
+from fundus_detector.training.lighting import Random, add_lesions, shade, swell
 
 UNTUNED = Tuning(Clues([0, 1, 0, 0], [0, 1], [0, 0, 0]), disc_drop=0, outline_bias=0)
 """Each confidence is the heat map's own."""
@@ -110,6 +110,8 @@ def _trials(example: Example, random: Random) -> Iterator[Pixels]:
             yield swollen
             yield add_lesions(swollen, example.disc, random)
     if np.isfinite(example.fovea - example.disc).all():
+        for _ in range(4):
+            yield shade(example.square, example.fovea, random)
         for away, kept in permutations([tuple(example.disc), tuple(example.fovea)]):
             if (cut := cut_away(example.square, example.field, away, kept)) is not None:
                 yield cut
