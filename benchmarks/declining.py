@@ -22,7 +22,7 @@ def trials(model, label):
     from fundus_detector.evaluation.spoiling import STEPS, cut_away, narrowed, spoil
     from fundus_detector.field import find_field
     from fundus_detector.landmarks import RIGHT_WITHIN, Fault
-    from fundus_detector.training.lighting import swell
+    from fundus_detector.training.lighting import shade, swell
     from fundusd.photograph import read_photograph
 
     photograph, tally = read_photograph(label.image, _WIDTH), Counter()
@@ -63,6 +63,9 @@ def trials(model, label):
     def is_right(answer, truth):
         return bool(answer and math.dist(answer.point, truth) < RIGHT_WITHIN * width)
 
+    def judged(answer, truth):
+        return "right" if is_right(answer, truth) else "not right" if answer else "declined"
+
     for name, away, kept in (("disc", disc, fovea), ("fovea", fovea, disc)):
         if (cut := cut_away(rgb, field, away, kept)) is not None:
             found = detect(cut, model=model)
@@ -78,8 +81,7 @@ def trials(model, label):
 
     random = np.random.default_rng(list(label.image.name.encode()))
     found = detect(swell(rgb, np.array(disc), 0.15 * width, random), model=model).disc
-    right = is_right(found, disc)
-    tally[f"swollen: {'right' if right else 'not right' if found else 'declined'}"] += 1
+    tally[f"swollen: {judged(found, disc)}"] += 1
     for centre in field.centre + random.uniform(-0.3, 0.3, (8, 2)) * width:
         if min(math.dist(centre, point) for point in (disc, fovea)) > 0.2 * width:
             side = detect(narrowed(rgb, centre, 0.2 * width), model=model).side
@@ -87,6 +89,9 @@ def trials(model, label):
             tally[
                 f"neither landmark: side {'right' if right else 'wrong' if side else 'not given'}"
             ] += 1
+    for _ in range(4):
+        found = detect(shade(rgb, np.array(fovea), random), model=model).fovea
+        tally[f"shadow: {judged(found, fovea)}"] += 1
     return tally
 
 
