@@ -180,7 +180,7 @@ def sixteen_workers(samples):
 
     count, stored = 5000, analyse(samples.jpeg(0), load_detector("network", None)).result.stored()
     with started(Postgres()) as server:
-        ours, theirs = race(2, hand_out, lambda _: seconds_a_job(samples, 1), warm_up=False)
+        ours, theirs = race(5, hand_out, lambda _: seconds_a_job(samples, 1), warm_up=False)
     row("PostgreSQL hands 16 workers a job", ours, "one real worker", theirs)
 
 

@@ -18,7 +18,7 @@ from fundus_detector.method import SHIPPED_MODELS, Findings
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import cut_square
 from fundus_detector.overlay import disc_mask
-from fundus_detector.training.lighting import swell
+from fundus_detector.training.lighting import shade, swell
 from fundus_detector.verdict import capped, vouch
 
 
@@ -72,6 +72,12 @@ def test_a_sharp_photograph_is_never_called_out_of_focus():
 def test_a_swollen_disc_is_found(seed):
     swollen = swell(camera.retina(), np.array(camera.DISC), 110, np.random.default_rng(seed))
     assert math.dist(detect(swollen).disc.point, camera.DISC) < 25
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_shadow_beside_the_macula_is_not_taken_for_the_fovea(seed):
+    shaded = shade(camera.retina(), np.array(camera.FOVEA), np.random.default_rng(seed))
+    assert math.dist(detect(shaded).fovea.point, camera.FOVEA) < 25
 
 
 def test_a_field_with_neither_landmark_is_badly_positioned():

@@ -21,11 +21,13 @@ _REPEATED, _REMEMBERED_STEPS = 48, 200
 def feed(draw: Callable[[Random], Sample], steps: range, device: torch.device) -> Iterator[Batch]:
     """A step's fresh samples depend only on its number and on that of the last."""
     on_gpu = device.type == "cuda"
+    workers = max(0, len(os.sched_getaffinity(0)) - 2) if on_gpu else 0
     loader: DataLoader[int] = DataLoader(
         steps,
         batch_size=None,
         collate_fn=partial(_fresh, draw, steps.stop - 1),
-        num_workers=max(0, len(os.sched_getaffinity(0)) - 2) if on_gpu else 0,
+        num_workers=workers,
+        multiprocessing_context="fork" if workers else None,
         worker_init_fn=lambda _: cv2.setNumThreads(1),
         pin_memory=on_gpu,
     )
