@@ -4,9 +4,10 @@ import math
 from dataclasses import replace
 from typing import Literal
 
+from fundus_detector.arrays import Point
 from fundus_detector.exposure import Exposure
 from fundus_detector.field import Field
-from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fault, Fovea, Landmarks
+from fundus_detector.landmarks import RIGHT_WITHIN, Fault, Fovea, Landmarks
 from fundus_detector.method import Findings
 from fundus_detector.network.maps import sigmoid
 from fundus_detector.network.method import belief
@@ -80,9 +81,7 @@ def vouch(
     side = found.side if found.side and found.side.confidence >= LEAST_SIDE_CONFIDENCE else None
     fovea = found.fovea
     # An estimate hangs on the disc and the side; it is given, with its confidence, if they hold.
-    if fovea and not (
-        fovea.confidence >= LEAST_CONFIDENCE or (not fovea.in_view and disc and side)
-    ):
+    if fovea and not (fovea.confidence >= LEAST_CONFIDENCE if fovea.in_view else disc and side):
         fovea = None
     if not disc and not (fovea and _stands_alone(fovea, field, exposure, survey)):
         # The vessels often show the side, but landmarks that were dropped must not speak for it.
@@ -106,7 +105,7 @@ def vouch(
         status="ok",
         arch=arch,
         reason="; ".join(gaps) or None,
-        field=_centred_on(field, disc, fovea),
+        field=centred_on(field, disc.point if disc else None, fovea.point if fovea else None),
         disc=disc,
         fovea=fovea,
         side=side,
@@ -134,10 +133,10 @@ def _ungradable(blank: Landmarks, exposure: Exposure, survey: Survey) -> Landmar
     return replace(blank, status="ungradable", reason=fault.value, fault=fault)
 
 
-def _centred_on(
-    field: Field, disc: Disc | None, fovea: Fovea | None
+def centred_on(
+    field: Field, disc: Point | None, fovea: Point | None
 ) -> Literal["macula", "disc", "other"]:
-    to_disc, to_fovea = (math.dist(p.point, field.centre) if p else math.inf for p in (disc, fovea))
+    to_disc, to_fovea = (math.dist(p, field.centre) if p else math.inf for p in (disc, fovea))
     if min(to_disc, to_fovea) > 0.25 * field.width:
         return "other"
     return "disc" if to_disc < to_fovea else "macula"

@@ -9,7 +9,7 @@ import pytest
 from tests.rig import camera
 
 from fundus_detector.labels import Label
-from fundus_detector.training.pairs import carry, carry_foveas
+from fundus_detector.training.pairs import carry, carry_foveas, features_of
 from fundus_detector.training.teach import ModelLabel
 
 
@@ -41,4 +41,4 @@ def test_a_fovea_in_shadow_is_taken_only_from_the_same_eye():
 @pytest.mark.parametrize("change", [np.flipud, np.zeros_like], ids=["other vessels", "no vessels"])
 def test_nothing_is_carried_to_a_photograph_that_does_not_match(change):
     other = np.ascontiguousarray(change(camera.retina()))
-    assert carry(camera.FOVEA, camera.retina(), other) is None
+    assert carry(camera.FOVEA, features_of(camera.retina()), features_of(other)) is None

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fundus_detector.network.views import CLOSE_UP, OVERVIEW_STRIDE
+from fundus_detector.network.views import CLOSE_UP, OVERVIEW_STRIDE, cell_centres
 
 Batch = dict[str, Tensor]
 
@@ -52,8 +52,7 @@ def tracer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 
 def _cells(maps: Tensor, stride: int) -> Tensor:
-    """Where each column of the maps lies in the network's input."""
-    return (torch.arange(maps.shape[-1], device=maps.device) + 0.5) * stride - 0.5
+    return maps.new_tensor(cell_centres(maps.shape[-1] * stride, stride))
 
 
 def _mean(values: Tensor, answers: Tensor) -> Tensor:

@@ -5,6 +5,7 @@ In a disc-centred field the macula often lies in the pupil's shadow, where a mod
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -16,6 +17,8 @@ from fundus_detector.network.views import SQUARE, cut_square
 from fundus_detector.training.teach import ModelLabel
 from fundus_detector.transform import Transform
 
+Features = tuple[Array, Array, Transform]
+"""Spots in the square, their RootSIFT descriptors, and the way back to the photograph."""
 _NEIGHBOURS = 4
 """An eye's other photographs are looked for within so many rows, up and down."""
 _LEAST_MATCHES = 25
@@ -25,9 +28,10 @@ _MOST_DISCORD = 12
 
 def carry_foveas(made: list[ModelLabel], read: Reader) -> Iterator[ModelLabel]:
     """Each label, with the fovea of a better view of the same eye where the two can be aligned."""
+    features = lru_cache(2 * _NEIGHBOURS + 1)(lambda image: features_of(read(image)))
     for row, one in enumerate(made):
         carried = (
-            carry(other.fovea, read(other.label.image), read(one.label.image))
+            carry(other.fovea, features(other.label.image), features(one.label.image))
             for other in made[max(0, row - _NEIGHBOURS) : row + _NEIGHBOURS + 1]
             if other.fovea and other.is_macula_centred and _eye(other) == _eye(one)
         )
@@ -39,9 +43,9 @@ def _eye(made: ModelLabel) -> tuple[str, str, str | None]:
     return made.label.source, made.label.person, made.label.side
 
 
-def carry(point: Point, origin: Pixels, target: Pixels) -> Point | None:
+def carry(point: Point, origin: Features, target: Features) -> Point | None:
     """Where a point of one photograph lies in another. None unless their vessels agree on it."""
-    (here, seen, from_origin), (there, sought, from_target) = map(_features, (origin, target))
+    (here, seen, from_origin), (there, sought, from_target) = origin, target
     if min(len(here), len(there)) < _LEAST_MATCHES:
         return None
     matches = [
@@ -64,8 +68,7 @@ def carry(point: Point, origin: Pixels, target: Pixels) -> Point | None:
     return from_target(end) if np.linalg.norm(rigid @ start - end) < _MOST_DISCORD else None
 
 
-def _features(rgb: Pixels) -> tuple[Array, Array, Transform]:
-    """Spots in the square, their RootSIFT descriptors, and the way back to the photograph."""
+def features_of(rgb: Pixels) -> Features:
     square, field, to_source = cut_square(rgb, find_field(rgb))
     inside = field.mask(SQUARE, SQUARE)
     weight = (inside > 0).astype(np.float32)

@@ -15,6 +15,7 @@ from fundus_detector.field import Field, find_field
 from fundus_detector.labels import Label, listed_name
 from fundus_detector.network.method import Network
 from fundus_detector.network.views import SQUARE, cut_square
+from fundus_detector.verdict import centred_on
 
 _TURNS = -10, 0, 10
 _LEAST_CONFIDENCE = 0.6, 0.3
@@ -52,7 +53,7 @@ def make_label(network: Network, label: Label, rgb: Pixels) -> ModelLabel:
         label,
         to_source(disc) if has_disc else None,
         to_source(fovea) if has_fovea else None,
-        bool(has_fovea and np.linalg.norm(fovea - field.centre) < 0.215 * SQUARE),
+        bool(has_fovea) and centred_on(field, tuple(disc), tuple(fovea)) == "macula",
     )
 
 

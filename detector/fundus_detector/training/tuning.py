@@ -23,6 +23,8 @@ from fundus_detector.training.lighting import Random, add_lesions, shade, swell
 
 UNTUNED = Tuning(Clues([0, 1, 0, 0], [0, 1], [0, 0, 0]), disc_drop=0, outline_bias=0)
 """Each confidence is the heat map's own."""
+_SIGNS = Clues(disc=[1, 1, -1], fovea=[1], estimate=[1, -1])
+"""Whether more of each clue speaks for an answer or against it."""
 _FAULTS = Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS
 
 
@@ -94,7 +96,12 @@ def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
                     rows["estimate"].append([*clues.estimate, right])
                 # With a landmark cut away, the best spot in view shows what a wrong one is like.
                 rows[name].append([*getattr(clues, name), right and answer.in_view])
-    return Clues(**{name: _logistic(rows[name], getattr(UNTUNED.weights, name)) for name in rows})
+    return Clues(
+        **{
+            name: fit_weights(rows[name], getattr(_SIGNS, name)) or getattr(UNTUNED.weights, name)
+            for name in rows
+        }
+    )
 
 
 def _trials(example: Example, random: Random) -> Iterator[Pixels]:
@@ -117,10 +124,15 @@ def _trials(example: Example, random: Random) -> Iterator[Pixels]:
                 yield cut
 
 
-def _logistic(rows: list[list[float]], fallback: list[float]) -> list[float]:
-    """Each row is a 1, the other clues, and whether the answer was right."""
+def fit_weights(rows: list[list[float]], signs: list[float]) -> list[float] | None:
+    """Each row is a 1, the other clues, and whether the answer was right. None if too few differ.
+
+    A clue that hardly varies can get the wrong sign by chance, and is then left out.
+    """
     right = [bool(row[-1]) for row in rows]
     if min(right.count(True), right.count(False)) < 5:
-        return fallback
-    fit = LogisticRegression().fit(np.array(rows)[:, 1:-1], right)
+        return None
+    clues = np.array(rows)[:, 1:-1]
+    while (wrong := (fit := LogisticRegression().fit(clues, right)).coef_[0] * signs < 0).any():
+        clues[:, wrong] = 0
     return [round(float(weight), 4) for weight in (*fit.intercept_, *fit.coef_[0])]
