@@ -91,11 +91,14 @@ def test_a_data_set_of_another_class_gets_a900(daemon):
     ) == [0xA900]
 
 
-@pytest.mark.parametrize("keyword", ["AffectedSOPClassUID", "AffectedSOPInstanceUID"])
-def test_a_request_with_an_empty_uid_is_cut_off_and_the_cause_logged(daemon, keyword):
+@pytest.mark.parametrize("spoil", [delattr, lambda command, name: setattr(command, name, None)])
+@pytest.mark.parametrize(
+    "keyword", ["AffectedSOPClassUID", "AffectedSOPInstanceUID", "MessageID", "CommandField"]
+)
+def test_a_request_that_lacks_a_field_is_cut_off_and_the_cause_logged(daemon, keyword, spoil):
     file, before = daemon.file(camera.photograph()), daemon.log.count("lacks a UID")
     with camera.association(daemon.port, [Form.of(file, "original")]) as link:
-        link.bind(evt.EVT_DIMSE_SENT, lambda sent: setattr(sent.message.command_set, keyword, ""))
+        link.bind(evt.EVT_DIMSE_SENT, lambda sent: spoil(sent.message.command_set, keyword))
         assert "Status" not in link.send_c_store(file)
     assert daemon.log.count("lacks a UID") == before + 1
     assert still_serves(daemon)

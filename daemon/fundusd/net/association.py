@@ -10,11 +10,15 @@ from typing import Any
 from pynetdicom import AE, _config, dimse_messages, evt
 
 from fundusd.limits import PDU_BYTES
+from fundusd.logs import log
 from fundusd.net.repeats import encode_command, encode_meta
 from fundusd.net.waiting import wait_for_events
+from fundusd.privacy import describe
 
 _LARGEST_PDU = 16 * PDU_BYTES
 """Some peers overrun the size that was agreed."""
+_INVALID_PDU = "Evt19"
+"""The event of PS3.8's state table on which an association is aborted."""
 
 
 def make_entity(ae_title: str, timeout: float) -> AE:
@@ -52,7 +56,32 @@ def _tune(event: evt.Event) -> None:
         return data
 
     transport.recv = read
+    _abort_on_bad_commands(association)
     wait_for_events(association)
+
+
+def _abort_on_bad_commands(association: Any) -> None:
+    """pynetdicom's thread would die of some, and for others it would leave the caller waiting."""
+    receive, serve = association.dimse.receive_primitive, association._serve_request
+
+    def abort(**details: str) -> None:
+        log.warning("peer cut off", reason="its command lacks a UID or a number", **details)
+        association.dul.event_queue.put(_INVALID_PDU)
+
+    def receive_or_abort(primitive: Any) -> None:
+        try:
+            receive(primitive)
+        except Exception as error:
+            abort(**describe(error))
+
+    def serve_or_abort(request: Any, context_id: int) -> None:
+        if association.is_acceptor and not request.is_valid_request:
+            abort()
+        else:
+            serve(request, context_id)
+
+    association.dimse.receive_primitive = receive_or_abort
+    association._serve_request = serve_or_abort
 
 
 TUNING = evt.EVT_CONN_OPEN, _tune

@@ -17,7 +17,6 @@ from pynetdicom import association as association_module
 from pynetdicom import dul as dul_module
 
 from fundusd.bell import Bell
-from fundusd.logs import log
 
 _POLL, _LONGEST = 0.001, 0.1
 """What pynetdicom asks for, and the longest that its timers then go unchecked."""
@@ -79,17 +78,13 @@ def store_on_arrival(association: Any) -> None:
 
     def serve_or_put(item: Any) -> None:
         context_id, request = item
-        if not (getattr(request, "_dataset_file", None) and association.is_established):
-            put(item)
-        elif request.is_valid_request:
+        if getattr(request, "_dataset_file", None) and association.is_established:
             # A slow disk is not the caller's silence.
             timer.stop()
             association._serve_request(request, context_id)
             timer.restart()
         else:
-            # pynetdicom would leave the caller waiting.
-            log.warning("caller refused", reason="its request lacks a UID or a number")
-            association.abort()
+            put(item)
 
     messages.put, association._abort_blocking = serve_or_put, abort_without_deadlock
 
