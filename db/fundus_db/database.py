@@ -1,11 +1,10 @@
 """Opening the database, and its transactions."""
 
-import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,8 @@ from sqlalchemy import (
     Connection,
     CursorResult,
     Executable,
+    Text,
+    bindparam,
     exc,
     func,
     insert,
@@ -24,12 +25,17 @@ from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import set_committed_value
 
 from fundus_db.engines import NOW, postgresql_engine, sqlite_engine
+from fundus_db.prepared import Prepared, Statement
 from fundus_db.tables import Delivery, Event, Installation, Job
 
 REVISION = "0001"
 LEASE_SECONDS = 10.0
 _WHAT_TIME = select(NOW)
 _NOTE = insert(Event).values(at=NOW).inline()
+_EXCLUDE = select(
+    func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name", type_=Text), 0))
+)
+_prepared = lru_cache(256)(Prepared)
 
 
 class DatabaseError(Exception):
@@ -37,13 +43,38 @@ class DatabaseError(Exception):
 
 
 class Transaction:
-    """`run` is quick, for the steps that every photograph takes. `rows` gives whole objects."""
+    """`run` takes any statement, and `rows` gives whole objects.
 
-    def __init__(self, connection: Connection) -> None:
+    `first` and `each` are quicker, for the steps that every photograph takes. They remember the
+    statement, so it must be a constant.
+    """
+
+    def __init__(self, connection: Connection, *, writes: bool) -> None:
         self.connection = connection
+        self._cursor: Any = connection.connection.cursor()
+        connection.begin()
+        if connection.dialect.name == "sqlite":
+            self._cursor.execute("BEGIN IMMEDIATE" if writes else "BEGIN")
 
     def run(self, statement: Executable, /, **values: Any) -> CursorResult[*tuple[Any, ...]]:
         return self.connection.execute(statement, values)
+
+    def first(self, statement: Statement, /, **values: Any) -> Any:
+        """Its first row, or None."""
+        prepared = _prepared(statement, self.connection.dialect, tuple(values))
+        self._cursor.execute(prepared.sql, prepared.parameters(values))
+        rows = self._cursor.fetchall()
+        return prepared.row(rows[0]) if rows else None
+
+    def each(self, statement: Statement, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Run one that gives no rows, for each set of values."""
+        if rows:
+            prepared = _prepared(statement, self.connection.dialect, tuple(rows[0]))
+            first, *more = map(prepared.parameters, rows)
+            if more:
+                self._cursor.executemany(prepared.sql, [first, *more])
+            else:
+                self._cursor.execute(prepared.sql, first)
 
     @cached_property
     def rows(self) -> Session:
@@ -54,12 +85,12 @@ class Transaction:
         return float(self.run(_WHAT_TIME).scalar_one())
 
     def note(self, job_id: int, what: str) -> None:
-        self.run(_NOTE, job_id=job_id, text=what)
+        self.each(_NOTE, [{"job_id": job_id, "text": what}])
 
     def exclude(self, name: str) -> None:
         """Wait for any other transaction that named the same. In SQLite, writers always do."""
         if self.connection.dialect.name == "postgresql":
-            self.run(select(func.pg_advisory_xact_lock(func.hashtextextended(name, 0))))
+            self.first(_EXCLUDE, name=name)
 
     def locked_job(self, job_id: int) -> Job:
         """With its deliveries, none of which a sender can change until this ends."""
@@ -103,8 +134,9 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._transaction("BEGIN") as tx:
-            yield tx
+        with self._connection() as connection:
+            yield (tx := Transaction(connection, writes=False))
+            tx.end()
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
@@ -112,8 +144,9 @@ class Database:
         if not self._turn.acquire(timeout=self._patience):
             raise DatabaseError(f"{self.name}: database is locked")
         try:
-            with self._transaction("BEGIN IMMEDIATE") as tx:
-                yield tx
+            with self._connection() as connection:
+                yield (tx := Transaction(connection, writes=True))
+                tx.end()
             self._failed_at = None
         except DatabaseError:
             self._failed_at = time.monotonic()
@@ -135,23 +168,21 @@ class Database:
         self._engine.dispose()
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[Transaction]:
-        with self._connection() as connection:
-            connection.begin()
-            if not self.shared:
-                # SQLAlchemy would spend longer on this one statement than SQLite does.
-                connection.connection.cursor().execute(begin)
-            yield (tx := Transaction(connection))
-            tx.end()
-
-    @contextmanager
     def _connection(self) -> Iterator[Connection]:
+        driver = self._engine.dialect.loaded_dbapi
         try:
             with self._engine.connect() as connection:
-                yield connection
-        except exc.IntegrityError:
+                try:
+                    yield connection
+                except driver.Error as error:
+                    # SQLAlchemy has not seen it. If the server went, the whole pool is dead.
+                    if connection.dialect.is_disconnect(error, connection.connection, None):
+                        connection.invalidate()
+                        self._engine.dispose()
+                    raise
+        except (exc.IntegrityError, driver.IntegrityError):
             raise
-        except (exc.DBAPIError, exc.TimeoutError, sqlite3.Error) as error:
+        except (exc.DBAPIError, exc.TimeoutError, driver.Error) as error:
             # PostgreSQL's later lines may quote a row.
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             raise DatabaseError(f"{self.name}: {cause}") from error

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Row, bindparam, exists, insert, select, update
+from sqlalchemy import bindparam, exists, insert, select, update
 
 from fundus_db.database import LEASE_SECONDS, Database, Transaction
 from fundus_db.engines import NOW
@@ -43,7 +43,10 @@ _SENDERS = select(Job.id, Job.sender).where(Job.id.in_(bindparam("jobs", expandi
 _HELD = update(Delivery).where(
     Delivery.id == bindparam("one"), Delivery.token == bindparam("lease")
 )
-_TRIED = _HELD.values(token=None, attempts=Delivery.attempts + 1, due_at=NOW + bindparam("wait"))
+_TRIED = _HELD.values(
+    token=None, attempts=Delivery.attempts + 1, due_at=NOW + bindparam("wait")
+).returning(Delivery.id)
+_OFFER = _HELD.values(offered=True).returning(Delivery.id)
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,9 @@ class Parcel:
 
 
 def attach(
-    tx: Transaction, job: Job | Row[Any], parcels: Sequence[Parcel], priority: int | None = None
+    tx: Transaction, job: Any, parcels: Sequence[Parcel], priority: int | None = None
 ) -> None:
+    """`job` is a `Job`, or a row with its id, priority, time and correction."""
     rows = [
         {
             "job_id": job.id,
@@ -76,8 +80,7 @@ def attach(
         | (_cancelled(job.corrected_by) if job.corrected_by else {})
         for parcel in parcels
     ]
-    if rows:
-        tx.connection.execute(_ATTACH, rows)
+    tx.each(_ATTACH, rows)
 
 
 def recall(delivery: Delivery, correction: int) -> None:
@@ -100,7 +103,7 @@ def make_pending(tx: Transaction, delivery: Delivery) -> None:
 def claim(database: Database, destination: str, limit: int) -> list[Delivery]:
     """Lease what is due, the least tried first. Each comes with the `sender` of its `job`."""
     with database.write() as tx:
-        if not tx.run(_ANY, name=destination).scalar():
+        if not tx.first(_ANY, name=destination)[0]:
             return []
         values = {"name": destination, "most": limit, "token": secrets.token_hex(8)}
         for rank in (LIVE, REPLAY):
@@ -122,7 +125,7 @@ def renew(database: Database, batch: Collection[Delivery]) -> None:
 def offer(database: Database, delivery: Delivery) -> bool:
     """Note that it is about to leave. False if it was cancelled or has passed to another."""
     with database.write() as tx:
-        return bool(tx.run(_HELD, **_lease(delivery), offered=True).rowcount)
+        return bool(tx.first(_OFFER, **_lease(delivery)))
 
 
 def settle(
@@ -136,7 +139,7 @@ def settle(
     transaction, wait = commitment or (None, 0.0)
     with database.write() as tx:
         change = {"state": state, "reason": reason, "commitment": transaction, "wait": wait}
-        if tx.run(_TRIED, **_lease(delivery), **change).rowcount:
+        if tx.first(_TRIED, **_lease(delivery), **change):
             _note(tx, delivery, f"{state}: {reason}" if reason else state)
 
 
@@ -146,8 +149,10 @@ def postpone(
     """Try again later. Each waits twice as long as it last did, up to `cap` seconds."""
     with database.write() as tx:
         for delivery in batch:
-            held = tx.run(_TRIED, **_lease(delivery), reason=reason, wait=_back_off(delivery, cap))
-            if held.rowcount and reason != delivery.reason:
+            held = tx.first(
+                _TRIED, **_lease(delivery), reason=reason, wait=_back_off(delivery, cap)
+            )
+            if held and reason != delivery.reason:
                 _note(tx, delivery, f"waits: {reason}")
 
 

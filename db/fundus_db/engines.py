@@ -4,6 +4,7 @@ import sqlite3
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_json
 from sqlalchemy import URL, Double, Engine, create_engine, event, make_url
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.functions import FunctionElement
@@ -31,11 +32,16 @@ NOW = _Now()
 """By the database's clock, so that all who share it agree on when a lease ends."""
 
 
+def _json(value: Any) -> str:
+    return to_json(value).decode()
+
+
 def sqlite_engine(path: Path, patience: float) -> Engine:
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
         connect_args={"timeout": patience, "isolation_level": None},
         hide_parameters=True,
+        json_serializer=_json,
         max_overflow=-1,
     )
 
@@ -58,6 +64,7 @@ def postgresql_engine(url: str, patience: float) -> Engine:
             "keepalives_idle": 15,
         },
         hide_parameters=True,
+        json_serializer=_json,
         pool_size=3,
         pool_timeout=patience,
     )

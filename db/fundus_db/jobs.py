@@ -77,7 +77,8 @@ _OUT_OF_LEASE = (
 _LAPSED = _OUT_OF_LEASE.with_for_update(skip_locked=True, key_share=True)
 _CLAIM_UNLESS_LAPSED = _CLAIM.where(~_OUT_OF_LEASE.exists())
 _SAME_UID = select(Job.id).where(Job.sop_instance_uid == bindparam("uid"))
-_LAST = _SAME_UID.add_columns(Job.digest).order_by(Job.id.desc()).limit(1)
+_LAST = _SAME_UID.add_columns(Job.digest).order_by(Job.id.desc()).limit(_ONE)
+_LAST_ALIKE = _LAST.where(Job.digest == bindparam("bytes"))
 _ADD = (
     insert(Job)
     .values(received_at=func.coalesce(bindparam("at"), NOW))
@@ -146,13 +147,14 @@ def add(
     with database.write() as tx:
         tx.exclude(job.sop_instance_uid)
         # Later files may have come since an adopted one, so any job with its bytes will do.
-        query = _LAST.where(Job.digest == job.digest) if adopted else _LAST
-        last = tx.run(query, uid=job.sop_instance_uid).first()
+        last = tx.first(
+            _LAST_ALIKE if adopted else _LAST, uid=job.sop_instance_uid, bytes=job.digest
+        )
         if last and last.digest == job.digest and not (same := tx.locked_job(last.id)).pruned:
             if not is_stored(same.file):
                 _replace_file(tx, same, job.file)
             return same
-        job.id, job.received_at, job.priority = tx.run(_ADD, **given).one()
+        job.id, job.received_at, job.priority = tx.first(_ADD, **given)
         tx.note(
             job.id,
             f"{'adopted from the spool, sent by' if adopted else 'received from'} {job.sender}",
@@ -175,13 +177,13 @@ def claim(database: Database) -> Claim | None:
     """Lease the most urgent job. Only its `token` can finish it, until another claims it."""
     token = secrets.token_hex(8)
     with database.write() as tx:
-        if row := tx.run(_CLAIM_UNLESS_LAPSED, token=token).first():
+        if row := tx.first(_CLAIM_UNLESS_LAPSED, token=token):
             return Claim(*row)
         for lapsed in tx.run(_LAPSED).scalars().all():
             tx.note(lapsed, "its lease ran out")
             requeue(tx.rows.get_one(Job, lapsed))
             tx.rows.flush()
-        row = tx.run(_CLAIM, token=token).first()
+        row = tx.first(_CLAIM, token=token)
         return Claim(*row) if row else None
 
 
@@ -217,7 +219,7 @@ def finish(database: Database, job_id: int, token: str, outcome: Outcome) -> boo
         values |= {"status": outcome.verdict, "shown": outcome.view, "worry": outcome.concern}
         values["nowhere"] = bool(outcome.objects and not outcome.parcels)
     with database.write() as tx:
-        job = tx.run(change, job=job_id, claim=token, **values).first()
+        job = tx.first(change, job=job_id, claim=token, **values)
         if job is None:
             # A commit that seemed to fail may have gone through.
             recorded = select(Result.id).where(Result.job_id == job_id, Result.token == token)
@@ -227,7 +229,7 @@ def finish(database: Database, job_id: int, token: str, outcome: Outcome) -> boo
             _correct(tx, job_id, lineage.corrects)
         if outcome.analysis:
             made = {"analysis": outcome.analysis, "objects": outcome.objects}
-            tx.run(_RECORD, job_id=job_id, token=token, replay=job.replay - 1, **made)
+            tx.each(_RECORD, [made | {"job_id": job_id, "token": token, "replay": job.replay - 1}])
             deliveries.attach(tx, job, outcome.parcels)
         return True
 

@@ -31,7 +31,7 @@ STATES = (*_OF_JOB, *_OF_DELIVERY)
 _KEPT = Job.pruned == False  # noqa: E712
 
 _LAST_SEEN = (
-    select(Job)
+    select(Job.__table__)
     .where(Job.sop_instance_uid == bindparam("uid"), Job.id != bindparam("job"))
     .where(Job.fingerprint.is_not(None))
     .order_by(Job.id.desc())
@@ -189,8 +189,8 @@ def results_after(database: Database, result_id: int, made_at: float) -> Iterato
 def last_with_uid(database: Database, job: Claim) -> Job | None:
     """The latest other job with this job's UID whose picture has been seen."""
     with database.read() as tx:
-        row = tx.run(_LAST_SEEN, uid=job.sop_instance_uid, job=job.id).mappings().first()
-        return Job(**row) if row else None
+        row = tx.first(_LAST_SEEN, uid=job.sop_instance_uid, job=job.id)
+        return Job(**row._asdict()) if row else None
 
 
 def files_under(database: Database, folder: str) -> dict[str, bool]:
