@@ -24,6 +24,7 @@ def configure_logs() -> None:
             structlog.dev.ConsoleRenderer() if terminal else structlog.processors.JSONRenderer(),
         ],
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
     )
     sys.excepthook = lambda _, error, __: log.critical("crashed", **describe(error))
     threading.excepthook = lambda hook: log.error("thread crashed", **describe(hook.exc_value))

@@ -76,14 +76,14 @@ class Spool:
     def keep(self, arrived: Path, sender: str) -> str:
         """Move a received file into the spool, durably. Its name tells when and from whom."""
         now = time.time_ns()
-        folder = self.photographs / time.strftime("%Y%m%d", time.gmtime(now // 10**9))
-        path = folder / f"{now}-{secrets.token_hex(4)}-{sender.encode().hex()}.dcm"
-        self._make(folder)
+        day = time.strftime("%Y%m%d", time.gmtime(now // 10**9))
+        file = f"{now}-{secrets.token_hex(4)}-{sender.encode().hex()}.dcm"
+        self._make(folder := self.photographs / day)
         sync(arrived)
-        arrived.rename(path)
+        os.rename(arrived, f"{folder}/{file}")  # noqa: PTH104
         # The rename survives a power cut only once the directory is synced.
         sync(folder)
-        return self.name(path)
+        return f"{self.photographs.name}/{day}/{file}"
 
     def write_objects(self, job_id: int, token: str, objects: dict[str, bytes]) -> dict[str, str]:
         """Write one attempt's objects, durably, under names that no other attempt has."""

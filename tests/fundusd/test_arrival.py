@@ -9,13 +9,15 @@ from hypothesis import strategies as st
 from pydicom import Dataset
 from pydicom.filewriter import write_file_meta_info
 from pynetdicom import _config, dsutils, evt
+from pynetdicom.dimse_messages import C_STORE_RSP
+from pynetdicom.dimse_primitives import C_STORE
 from tests.rig import camera
 from tests.rig.programs import small_disk, until
 from xxhash import xxh3_128
 
 from fundusd.net.arrival import Arrival
 from fundusd.net.association import TUNING, make_entity
-from fundusd.net.repeats import encode_command, encode_meta
+from fundusd.net.repeats import decode_command, encode_command, encode_meta, encode_success
 from fundusd.net.waiting import store_on_arrival
 
 
@@ -70,6 +72,7 @@ def test_an_answer_that_cannot_be_sent_ends_the_association_and_its_threads(tmp_
 UIDS = st.from_regex(r"[12](\.[1-9][0-9]{0,8}){1,6}", fullmatch=True)
 
 
+@pytest.mark.filterwarnings("ignore:Expected implicit VR")
 @given(UIDS, UIDS, st.integers(0, 65535), st.integers(0, 3))
 def test_remembered_elements_give_the_bytes_that_pydicom_gives(one, other, number, offenders):
     command = Dataset()
@@ -77,6 +80,18 @@ def test_remembered_elements_give_the_bytes_that_pydicom_gives(one, other, numbe
     command.Status, command.ErrorComment, command.Priority = number, f"no {number}", None
     command.OffendingElement = [0x00100010 + step for step in range(offenders)]
     assert encode_command(command, True, True) == dsutils.encode(command, True, True)
+    for implicit in (True, False):
+        sent = BytesIO(dsutils.encode(command, implicit, True))
+        assert list(decode_command(sent)) == list(dsutils.decode(sent, True, True))
     uids = {"sop_class_uid": one, "sop_instance_uid": other, "transfer_syntax": one + ".1"}
     write_file_meta_info(theirs := BytesIO(), dsutils.create_file_meta(**uids))
     assert encode_meta(**uids) == theirs.getvalue()
+
+
+@given(UIDS, UIDS, st.integers(0, 65535))
+def test_the_quick_success_is_the_one_that_pynetdicom_builds(one, other, number):
+    answer, message = C_STORE(), C_STORE_RSP()
+    answer.AffectedSOPClassUID, answer.AffectedSOPInstanceUID = one, other
+    answer.MessageIDBeingRespondedTo, answer.Status = number, 0
+    message.primitive_to_message(answer)
+    assert encode_success(answer) == dsutils.encode(message.command_set, True, True)

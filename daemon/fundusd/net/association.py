@@ -7,11 +7,12 @@ version is pinned, and the tests over real sockets cover each replacement.
 import socket
 from typing import Any
 
-from pynetdicom import AE, _config, dimse_messages, evt
+from pynetdicom import AE, _config, dimse_messages, evt, pdu
+from pynetdicom.dimse_primitives import C_STORE
 
 from fundusd.limits import PDU_BYTES
 from fundusd.logs import log
-from fundusd.net.repeats import encode_command, encode_meta
+from fundusd.net.repeats import decode_command, encode_command, encode_meta, encode_success
 from fundusd.net.waiting import wait_for_events
 from fundusd.privacy import describe
 
@@ -26,14 +27,21 @@ def make_entity(ae_title: str, timeout: float) -> AE:
     _config.STORE_SEND_CHUNKED_DATASET = True
     vars(dimse_messages).update(
         encode=encode_command,
+        decode=decode_command,
         create_file_meta=encode_meta,
         write_file_meta_info=lambda file, encoded: file.write(encoded),
     )
+    pdu.P_DATA_TF.decode = _decode_in_place  # type: ignore[method-assign]
     entity = AE(ae_title)
     entity.maximum_pdu_size = PDU_BYTES
     entity.connection_timeout = entity.acse_timeout = min(timeout, 10)
     entity.dimse_timeout = entity.network_timeout = timeout
     return entity
+
+
+def _decode_in_place(self: pdu.PDU, bytestream: Any) -> None:
+    """Each slice of plain bytes would copy a part of the photograph."""
+    pdu.PDU.decode(self, memoryview(bytestream))  # type: ignore[arg-type]
 
 
 def _tune(event: evt.Event) -> None:
@@ -57,6 +65,7 @@ def _tune(event: evt.Event) -> None:
 
     transport.recv = read
     _abort_on_bad_commands(association)
+    _answer_quickly(association)
     wait_for_events(association)
 
 
@@ -82,6 +91,22 @@ def _abort_on_bad_commands(association: Any) -> None:
 
     association.dimse.receive_primitive = receive_or_abort
     association._serve_request = serve_or_abort
+
+
+def _answer_quickly(association: Any) -> None:
+    """Skip building a data set for the one answer that is nearly always given."""
+    send = association.dimse.send_msg
+
+    def send_quickly(primitive: Any, context_id: int) -> None:
+        if not (isinstance(primitive, C_STORE) and primitive.Status == 0):
+            send(primitive, context_id)
+            return
+        message: Any = dimse_messages.DIMSEMessage()
+        message.command_set = encode_success(primitive)
+        for piece in message.encode_msg(context_id, association.dimse.maximum_pdu_size):
+            association.dul.send_pdu(piece)
+
+    association.dimse.send_msg = send_quickly
 
 
 TUNING = evt.EVT_CONN_OPEN, _tune
