@@ -10,7 +10,8 @@ from xxhash import xxh3_128
 
 from fundus_db import jobs, queries
 from fundus_db.database import Database, DatabaseError
-from fundus_db.tables import LIVE, Job
+from fundus_db.jobs import NewJob
+from fundus_db.tables import LIVE
 from fundusd.config import Settings
 from fundusd.dicom.read import header_side, patient_of, read_dicom, text
 from fundusd.errors import UnreadableError
@@ -27,14 +28,16 @@ class Intake:
 
     def take(
         self, arrived: Path, digest: str, header: Dataset, sender: str, priority: int = LIVE
-    ) -> Job:
+    ) -> None:
         """When this returns, file and job are both on disk."""
         if self._database.shared and self._database.failing:
             # Fails before the file is kept, or each retry of an outage would leave one behind.
             self._database.ping()
+        # Before the sync, since the disk is writing the file meanwhile.
+        new = _job_for(arrived, digest, header, sender, priority)
         file = self._spool.keep(arrived, sender)
         try:
-            return self._record(file, digest, header, sender, priority=priority)
+            self._record(new._replace(file=file), header)
         except DatabaseError:
             # The sender is told to try again, and still has its copy. In a shared spool, another
             # node may have adopted this one and answered that retry with it.
@@ -63,42 +66,38 @@ class Intake:
         except UnreadableError:
             header = Dataset()  # Its worker will fail the job, and name the cause.
         received_at, sender = origin_of(path)
-        self._record(self._spool.name(path), digest, header, sender, adopted_from=received_at)
+        new = _job_for(path, digest, header, sender, LIVE)
+        self._record(new._replace(file=self._spool.name(path)), header, received_at)
 
-    def _record(
-        self,
-        file: str,
-        digest: str,
-        header: Dataset,
-        sender: str,
-        adopted_from: float | None = None,
-        priority: int = LIVE,
-    ) -> Job:
-        def brief(keyword: str) -> str:
-            # PostgreSQL cannot store a null character.
-            return text(header, keyword)[:_LONGEST_TEXT].replace("\0", "\ufffd")
-
-        new = Job(
-            file=file,
-            digest=digest,
-            size=(self._spool.root / file).stat().st_size,
-            received_at=adopted_from,
-            sender=sender,
-            priority=priority,
-            sop_instance_uid=brief("SOPInstanceUID"),
-            study_instance_uid=brief("StudyInstanceUID"),
-            patient_id=brief("PatientID"),
-            patient_name=brief("PatientName"),
-            identity=_identity(header),
-        )
+    def _record(self, new: NewJob, header: Dataset, adopted_from: float | None = None) -> None:
         forwards = route_original(self._settings, new, header)
-        adopted = adopted_from is not None
-        job = jobs.add(self._database, new, forwards, self._spool.has, adopted=adopted)
-        if job.file != file:
-            self._spool.delete([file])
-        step = "received again" if job.file != file else "adopted" if adopted else "received"
-        log.info(step, job=job.id, sender=sender, bytes=job.size)
-        return job
+        job = jobs.add(self._database, new, forwards, self._spool.has, adopted_from)
+        step = "received" if adopted_from is None else "adopted"
+        if job.file != new.file:
+            self._spool.delete([new.file])
+            step = "received again"
+        log.info(step, job=job.id, sender=new.sender, bytes=new.size)
+
+
+def _job_for(path: Path, digest: str, header: Dataset, sender: str, priority: int) -> NewJob:
+    """It has yet to get the name of its file in the spool."""
+
+    def brief(keyword: str) -> str:
+        # PostgreSQL cannot store a null character.
+        return text(header, keyword)[:_LONGEST_TEXT].replace("\0", "\ufffd")
+
+    return NewJob(
+        file="",
+        digest=digest,
+        size=path.stat().st_size,
+        sender=sender,
+        priority=priority,
+        sop_instance_uid=brief("SOPInstanceUID"),
+        study_instance_uid=brief("StudyInstanceUID"),
+        patient_id=brief("PatientID"),
+        patient_name=brief("PatientName"),
+        identity=_identity(header),
+    )
 
 
 def _identity(header: Dataset) -> str:

@@ -7,13 +7,14 @@ from typing import Any
 from pydicom import Dataset
 
 from fundus_db.deliveries import Parcel
+from fundus_db.jobs import NewJob
 from fundus_db.tables import Job
 from fundusd.config import Destination, Settings
 from fundusd.dicom.read import text, values
 from fundusd.dicom.scope import is_own
 
 
-def route_original(settings: Settings, job: Job, header: Dataset) -> list[Parcel]:
+def route_original(settings: Settings, job: Job | NewJob, header: Dataset) -> list[Parcel]:
     """Never fundusd's own objects, and never back to where the file came from."""
     origins = {s.ae_title for s in settings.senders if s.label == job.sender} or {job.sender}
     return [

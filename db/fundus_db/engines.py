@@ -43,6 +43,8 @@ def sqlite_engine(path: Path, patience: float) -> Engine:
         hide_parameters=True,
         json_serializer=_json,
         max_overflow=-1,
+        # A connection forgets its pages when another writes, so the last one used is the quickest.
+        pool_use_lifo=True,
     )
 
     @event.listens_for(engine, "connect")

@@ -13,9 +13,27 @@ from fundus_db.database import LEASE_SECONDS, Database, Transaction
 from fundus_db.deliveries import Parcel
 from fundus_db.engines import NOW
 from fundus_db.studies import name_key
-from fundus_db.tables import Concern, Job, JobState, Result
+from fundus_db.tables import LIVE, Concern, Job, JobState, Result
 
 CRASH_LIMIT = 3
+
+
+class NewJob(NamedTuple):
+    file: str
+    digest: str
+    size: int
+    sender: str
+    sop_instance_uid: str
+    study_instance_uid: str
+    identity: str
+    patient_id: str = ""
+    patient_name: str = ""
+    priority: int = LIVE
+
+
+class Added(NamedTuple):
+    id: int
+    file: str
 
 
 class Claim(NamedTuple):
@@ -82,7 +100,7 @@ _LAST_ALIKE = _LAST.where(Job.digest == bindparam("bytes"))
 _ADD = (
     insert(Job)
     .values(received_at=func.coalesce(bindparam("at"), NOW))
-    .returning(Job.id, Job.received_at, Job.priority)
+    .returning(Job.id, Job.received_at, Job.priority, Job.corrected_by)
 )
 _FINISH = (
     update(Job)
@@ -135,15 +153,16 @@ class Outcome:
 
 def add(
     database: Database,
-    job: Job,
+    job: NewJob,
     forwards: Sequence[Parcel],
     is_stored: Callable[[str], bool],
-    *,
-    adopted: bool = False,
-) -> Job:
-    """Record a file. If it is a retry, the job returned is the earlier one, with its own file."""
-    given = {key: value for key, value in vars(job).items() if key in Job.__table__.c}
-    given |= {"at": given.pop("received_at", None), "name_key": name_key(job.patient_name or "")}
+    adopted_from: float | None = None,
+) -> Added:
+    """Record a file. If it is a retry, the job returned is the earlier one, with its own file.
+
+    `adopted_from` is when a file came that was found in the spool without a job.
+    """
+    adopted = adopted_from is not None
     with database.write() as tx:
         tx.exclude(job.sop_instance_uid)
         # Later files may have come since an adopted one, so any job with its bytes will do.
@@ -153,14 +172,14 @@ def add(
         if last and last.digest == job.digest and not (same := tx.locked_job(last.id)).pruned:
             if not is_stored(same.file):
                 _replace_file(tx, same, job.file)
-            return same
-        job.id, job.received_at, job.priority = tx.first(_ADD, **given)
+            return Added(same.id, same.file)
+        made = tx.first(_ADD, **job._asdict(), at=adopted_from, name_key=name_key(job.patient_name))
         tx.note(
-            job.id,
+            made.id,
             f"{'adopted from the spool, sent by' if adopted else 'received from'} {job.sender}",
         )
-        deliveries.attach(tx, job, forwards)
-        return job
+        deliveries.attach(tx, made, forwards)
+        return Added(made.id, job.file)
 
 
 def _replace_file(tx: Transaction, job: Job, file: str) -> None:

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sqlalchemy import bindparam, insert, select, text
-from tests.fundus_db.test_queue import add
+from tests.fundus_db.test_queue import add, done
 
 from fundus_db import jobs
 from fundus_db.database import Database, DatabaseError
@@ -24,12 +24,13 @@ RECORD = insert(Result).values(token="", replay=0, made_at=0, objects={}).return
 
 
 def test_rows_and_defaults_are_sqlalchemys(database):
-    job = add(database, 1, patient_name="O'Brien^%(x)s ?", fingerprint=b"\0\xff", reuses_uid=True)
+    job = add(database, 1, patient_name=(name := "O'Brien^%(x)s ?"))
+    jobs.finish(database, job.id, jobs.claim(database).token, done("token"))
     with database.read() as tx:
         quick, usual = tx.first(ONE_JOB, job=job.id), tx.run(ONE_JOB, job=job.id).one()
         assert tx.first(ONE_JOB, job=job.id + 1) is None
     assert repr(quick._asdict()) == repr({str(k): v for k, v in usual._asdict().items()})
-    assert (quick.state, quick.send, quick.patient_name) == ("queued", True, job.patient_name)
+    assert (quick.state, quick.send, quick.patient_name) == ("done", True, name)
 
 
 def test_json_comes_back_as_it_was_stored(database):

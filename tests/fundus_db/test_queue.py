@@ -22,7 +22,7 @@ from fundus_db.tables import LIVE, Delivery, DeliveryState, Job, JobState
 
 
 def add(database, number, uid=None, sender="CAMERA", **more):
-    job = Job(
+    job = jobs.NewJob(
         file=f"photographs/{number}",
         digest=str(number),
         size=1,

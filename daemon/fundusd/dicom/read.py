@@ -1,15 +1,19 @@
 """Parsing DICOM files, and reading the header values that fundusd acts on."""
 
 import zlib
+from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 
 from pydicom import Dataset, Sequence, dcmread, filereader, uid
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
+from pydicom.tag import Tag
 
 from fundusd.errors import reading
 from fundusd.limits import check_bytes
+
+_tag = lru_cache(1024)(Tag)
 
 
 def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:
@@ -48,10 +52,9 @@ def raw(dataset: Dataset, keyword: str) -> bytes:
 
 def values(dataset: Dataset, keyword: str | int) -> list[str]:
     """An attribute's values as text; none if it is missing, empty or malformed."""
-    if keyword not in dataset:
-        return []
     try:
-        element = dataset.get_item(keyword)
+        if (element := dataset.get_item(_tag(keyword))) is None:
+            return []
         if isinstance(element, RawDataElement):
             # Decoding a copy leaves the bytes in place for `raw`.
             encoding = dataset.original_character_set
