@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cache, cached_property
 from itertools import starmap
-from typing import Any
+from typing import Any, NewType
 
 import numpy as np
 from pydicom import DataElement, Dataset, FileMetaDataset, charset, config, uid
@@ -23,6 +23,8 @@ from fundusd.dicom.concepts import Code
 from fundusd.dicom.read import number, patient_of, raw, text, values
 from fundusd.dicom.scope import MANUFACTURER
 
+Encoded = NewType("Encoded", bytes)
+"""An item of a sequence, as it is written."""
 _COPIED = "PatientName", "PatientID", "ReferringPhysicianName", "StudyID", "AccessionNumber"
 _COPIED_IF_PRESENT = "IssuerOfPatientID", "StudyDescription"
 _SERIES = {
@@ -56,8 +58,12 @@ class Origin:
             *self._study, keyword, text(self.header, "SOPInstanceUID")
         )
 
-    def reference(self, **more: Any) -> Dataset:
-        return item(
+    @cached_property
+    def reference(self) -> Encoded:
+        return self.reference_with()
+
+    def reference_with(self, **more: Any) -> Encoded:
+        return encoded_item(
             **more,
             ReferencedSOPClassUID=text(self.header, "SOPClassUID"),
             ReferencedSOPInstanceUID=self.source_uid("SOPInstanceUID"),
@@ -66,7 +72,7 @@ class Origin:
     def series_reference(self, sequence: str) -> Dataset:
         """The source within its series. Each kind of object has its own name for the sequence."""
         return item(
-            SeriesInstanceUID=self.source_uid("SeriesInstanceUID"), **{sequence: [self.reference()]}
+            SeriesInstanceUID=self.source_uid("SeriesInstanceUID"), **{sequence: [self.reference]}
         )
 
     @cached_property
@@ -90,12 +96,26 @@ def item(**attributes: Any) -> Dataset:
     return dataset
 
 
+def encoded_item(**attributes: Any) -> Encoded:
+    """Its text must be fundusd's own, which is ASCII and so the same under any character set."""
+    write_sequence_item(file := _stream(), item(**attributes), [charset.default_encoding])
+    return Encoded(file.getvalue())
+
+
+def _stream() -> DicomBytesIO:
+    file = DicomBytesIO()
+    file.is_implicit_VR, file.is_little_endian = False, True
+    return file
+
+
 def _element(keyword: str, value: Any) -> DataElement | RawDataElement:
     tag, representation = _attribute(keyword)
     if isinstance(value, np.ndarray):
         return _raw(keyword, value.astype("<f4").tobytes())
     if isinstance(value, Code) or (representation == "CS" and isinstance(value, str)):
         return _encoded(keyword, value)
+    if representation == "SQ" and all(isinstance(one, bytes) for one in value):
+        return _raw(keyword, b"".join(value))
     return DataElement(tag, representation, value, validation_mode=config.IGNORE)
 
 
@@ -111,17 +131,14 @@ def _attribute(keyword: str) -> tuple[BaseTag, str]:
 @cache
 def _encoded(keyword: str, value: Code | str) -> RawDataElement:
     """Most of a report is codes and fixed terms, so pydicom is asked to encode each only once."""
-    file = DicomBytesIO()
-    file.is_implicit_VR, file.is_little_endian = False, True
     if isinstance(value, Code):
-        entry = item(
+        entry = encoded_item(
             CodeValue=value.value,
             CodingSchemeDesignator=value.scheme_designator,
             CodeMeaning=value.meaning,
         )
-        write_sequence_item(file, entry, [charset.default_encoding])
-    else:
-        write_string(file, DataElement(*_attribute(keyword), value))
+        return _raw(keyword, entry)
+    write_string(file := _stream(), DataElement(*_attribute(keyword), value))
     return _raw(keyword, file.getvalue())
 
 

@@ -20,7 +20,7 @@ def build_preview(origin: Origin, picture: Pixels) -> Dataset:
         ConversionType="WSD",
         PatientOrientation="",
         DerivationDescription=CAPTION,
-        SourceImageSequence=[origin.reference()],
+        SourceImageSequence=[origin.reference],
         # The caption says nothing of the patient, but the camera may have.
         BurnedInAnnotation="NO" if text(origin.header, "BurnedInAnnotation") == "NO" else "YES",
         LossyImageCompression="01",

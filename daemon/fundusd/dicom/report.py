@@ -11,7 +11,7 @@ from fundusd import __version__
 from fundusd.dicom import concepts as c
 from fundusd.dicom import content
 from fundusd.dicom.content import CONTEXT, MODIFIER, code, container, number, text
-from fundusd.dicom.derived import Origin, derive_uid, derived, item
+from fundusd.dicom.derived import Encoded, Origin, derive_uid, derived, encoded_item, item
 from fundusd.result import Result
 
 REPORT_CLASSES = {"enhanced": uid.EnhancedSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
@@ -40,7 +40,7 @@ def build_report(
         text(c.DEVICE_NAME, "fundusd", CONTEXT),
         code(c.PROCEDURE_REPORTED, c.IMAGING_PROCEDURE, MODIFIER),
         container(
-            c.IMAGE_LIBRARY, [container(c.IMAGE_LIBRARY_GROUP, [content.image(origin.reference())])]
+            c.IMAGE_LIBRARY, [container(c.IMAGE_LIBRARY_GROUP, [content.image(origin.reference)])]
         ),
     ]
     if groups := list(_Groups(origin, result)):
@@ -60,7 +60,7 @@ def build_report(
         CompletionFlag="COMPLETE",
         VerificationFlag="UNVERIFIED",
         CurrentRequestedProcedureEvidenceSequence=_in_study(
-            origin, origin.source_uid("SeriesInstanceUID"), origin.reference()
+            origin, origin.source_uid("SeriesInstanceUID"), origin.reference
         ),
         ValueType="CONTAINER",
         ConceptNameCodeSequence=c.REPORT,
@@ -69,7 +69,7 @@ def build_report(
         ContentSequence=children,
     )
     if predecessor:
-        reference = item(
+        reference = encoded_item(
             ReferencedSOPClassUID=predecessor["sop_class_uid"],
             ReferencedSOPInstanceUID=predecessor["sop_instance_uid"],
         )
@@ -79,7 +79,7 @@ def build_report(
     return report
 
 
-def _in_study(origin: Origin, series_uid: str, reference: Dataset) -> list[Dataset]:
+def _in_study(origin: Origin, series_uid: str, reference: Encoded) -> list[Dataset]:
     series = item(SeriesInstanceUID=series_uid, ReferencedSOPSequence=[reference])
     return [
         item(
@@ -95,7 +95,7 @@ class _Groups:
     def __init__(self, origin: Origin, result: Result) -> None:
         self._origin, self._result = origin, result
 
-    def __iter__(self) -> Iterator[Dataset]:
+    def __iter__(self) -> Iterator[Encoded]:
         found = self._result.landmarks
         if disc := found.disc:
             yield self._centre("disc", c.DISC, disc)
@@ -121,7 +121,7 @@ class _Groups:
             seen = code(c.LATERALITY, _SIDES[side.value])
             yield self._group("side from the pixels", c.EYE, [_certainty(side.confidence), seen])
 
-    def _centre(self, name: str, finding: c.Code, landmark: Disc | Fovea) -> Dataset:
+    def _centre(self, name: str, finding: c.Code, landmark: Disc | Fovea) -> Encoded:
         certainty = _certainty(landmark.confidence)
         if landmark.in_view:
             return self._region(name, finding, [landmark.point], certainty)
@@ -130,26 +130,26 @@ class _Groups:
         return self._group(name, finding, [column, row, certainty])
 
     def _region(
-        self, name: str, finding: c.Code, points: Sequence[Point], measure: Dataset
-    ) -> Dataset:
+        self, name: str, finding: c.Code, points: Sequence[Point], measure: Encoded
+    ) -> Encoded:
         purpose = code(c.PURPOSE_OF_REGION, c.CENTRE if len(points) == 1 else c.OUTLINE)
         parts = [purpose, self._coordinates(points), self._site(), measure]
         return self._group(name, finding, parts, "1410")
 
-    def _coordinates(self, points: Sequence[Point]) -> Dataset:
-        source = content.image(self._origin.reference(), c.SOURCE, "SELECTED FROM")
+    def _coordinates(self, points: Sequence[Point]) -> Encoded:
+        source = content.image(self._origin.reference, c.SOURCE, "SELECTED FROM")
         size = self._result.width, self._result.height
         return content.coordinates(c.IMAGE_REGION, points, size, source)
 
-    def _site(self, *modifiers: Dataset) -> Dataset:
+    def _site(self, *modifiers: Encoded) -> Encoded:
         # A side in dispute is stated twice elsewhere, and given to no finding.
         seen, disputed = self._result.landmarks.side, self._result.side_disputed
         side = [code(c.LATERALITY, _SIDES[seen.value], MODIFIER)] if seen and not disputed else []
-        return code(c.FINDING_SITE, c.EYE, MODIFIER, [*side, *modifiers])
+        return code(c.FINDING_SITE, c.EYE, MODIFIER, (*side, *modifiers))
 
     def _group(
-        self, name: str, finding: c.Code, children: list[Dataset], tid: str = "1501"
-    ) -> Dataset:
+        self, name: str, finding: c.Code, children: list[Encoded], tid: str = "1501"
+    ) -> Encoded:
         head = [
             text(c.TRACKING_IDENTIFIER, name, CONTEXT),
             content.uid_reference(c.TRACKING_UID, self._origin.instance_uid(name)),
@@ -158,11 +158,11 @@ class _Groups:
         return container(c.GROUP, [*head, *children], tid)
 
 
-def _certainty(confidence: float) -> Dataset:
+def _certainty(confidence: float) -> Encoded:
     return number(c.CERTAINTY, math.floor(confidence * 1000) / 10, c.PERCENT)
 
 
-def _evaluations(result: Result) -> Iterator[Dataset]:
+def _evaluations(result: Result) -> Iterator[Encoded]:
     found = result.landmarks
     if found.fault:
         yield code(c.QUALITY_ASSESSMENT, c.UNUSABLE)

@@ -28,7 +28,7 @@ def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:
         SegmentedPropertyCategoryCodeSequence=c.ANATOMICAL_STRUCTURE,
         SegmentedPropertyTypeCodeSequence=c.DISC,
     )
-    source = origin.reference(
+    source = origin.reference_with(
         PurposeOfReferenceCodeSequence=c.SOURCE_IMAGE, SpatialLocationsPreserved="YES"
     )
     frame = item(
