@@ -6,6 +6,9 @@ import sys
 from functools import cache
 from pathlib import Path
 
+# As in fundus_detector.offline, which the peer must not pay for importing.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import numpy as np
 import onnxruntime
 from benchmarks.baselines import SIZES, model_file

@@ -229,3 +229,12 @@ def test_arches_are_labelled_in_columns_that_training_reads_back(tmp_path):
         "train", "shape", "labels.csv", "--model-labels", "made.csv", cwd=tmp_path, status=2
     )
     assert "more than 28 photographs with p1 to p16" in done.stderr
+
+
+def test_no_library_makes_an_identity_for_reports_to_its_makers(tmp_path):
+    (home := tmp_path / "home").mkdir()
+    (photograph := tmp_path / "eye.jpg").write_bytes(camera.jpeg(camera.retina()))
+    # Only what a user has: ONNX Runtime keeps quiet by itself where it sees a CI's variables.
+    done = fundusd("detect", photograph, env={"HOME": str(home)})
+    assert "1 ok" in done.stderr
+    assert list(home.rglob("*")) == []

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import onnxruntime
 
 from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.fan import Fan, unroll
@@ -19,6 +18,7 @@ from fundus_detector.network.views import (
     halved,
     standardise,
 )
+from fundus_detector.offline import onnxruntime
 from fundus_detector.transform import Transform
 
 FROM_OVERVIEW = Transform.reduction(SQUARE / OVERVIEW)
