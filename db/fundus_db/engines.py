@@ -33,6 +33,7 @@ NOW = _Now()
 
 
 def _json(value: Any) -> str:
+    """The standard library is several times slower on a result's many floats."""
     return to_json(value).decode()
 
 

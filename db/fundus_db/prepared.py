@@ -15,7 +15,7 @@ Statement = Select[*tuple[Any, ...]] | Insert | Update
 
 class Prepared:
     def __init__(self, statement: Statement, dialect: Dialect, names: tuple[str, ...]) -> None:
-        """`names` are those of the values that each call gives. None may be a list for `IN`."""
+        """`names` are those of the values that each call gives. A list for `IN` is not taken."""
         compiled: Any = statement.compile(dialect=dialect, column_keys=list(names))
         self.sql: str = compiled.string
         self._order: list[str] | None = compiled.positiontup
