@@ -85,7 +85,7 @@ def timed_until_drained(daemon, files):
 def receiving(samples):
     tuned = Orthanc(samples.folder(), MaximumPduLength=131072, SyncStorageArea=True)
     with node(samples) as daemon, started(tuned) as orthanc:
-        for count, megapixels, rounds in ((300, 0.7 / 3, 9), (12, 12, 5)):
+        for count, megapixels, rounds in ((300, 0.7 / 3, 25), (12, 12, 9)):
 
             def send(port, count=count, megapixels=megapixels):
                 files = samples.dicoms(count, megapixels, "uncompressed")
