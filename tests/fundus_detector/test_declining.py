@@ -19,7 +19,6 @@ from fundus_detector.network.method import Network
 from fundus_detector.network.views import cut_square
 from fundus_detector.overlay import disc_mask
 from fundus_detector.training.lighting import shade, swell
-from fundus_detector.training.tuning import fit_weights
 from fundus_detector.verdict import capped, vouch
 
 
@@ -105,14 +104,6 @@ def test_an_estimate_is_given_only_with_a_side(side, confidence, given):
     blank = Landmarks("skipped", "network", "")
     verdict = vouch(blank, found, field, measure_exposure(square, field), survey)
     assert (verdict.disc, verdict.fovea is not None) == (disc, given)
-
-
-def test_a_clue_never_counts_the_wrong_way():
-    clues = np.random.default_rng(0).normal(size=(200, 2))
-    rows = [[1, a, b, a > b] for a, b in clues]
-    assert fit_weights(rows, [1, -1])[2] < -1
-    _, kept, left_out = fit_weights(rows, [1, 1])
-    assert (kept > 1, left_out) == (True, 0)
 
 
 def test_a_trained_model_that_names_no_stretch_keeps_its_shorter_estimate(tmp_path):

@@ -68,6 +68,11 @@ def jaccard(disc: Disc, mask: Array) -> float:
     return float((found & mask).sum() / (found | mask).sum())
 
 
+def size_error(disc: Disc, mask: Array) -> float:
+    """As a share of the diameter of a circle with the mask's area."""
+    return abs(disc.diameter / (2 * math.sqrt(mask.sum() / math.pi)) - 1)
+
+
 def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array | None) -> Outcome:
     def miss(truth: Point | None, answer: Disc | Fovea | None) -> Miss | None:
         if truth is None:
@@ -84,8 +89,7 @@ def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array 
     if mask is not None and mask.any():
         overlap, diameter_error = 0.0, math.inf
         if disc:
-            overlap = jaccard(disc, mask)
-            diameter_error = abs(disc.diameter / (2 * math.sqrt(mask.sum() / math.pi)) - 1)
+            overlap, diameter_error = jaccard(disc, mask), size_error(disc, mask)
     elif mask is not None and disc:
         # The label says that no disc is in view, so this one is as wrong as can be.
         disc_miss = Miss(1, field_width * label.published_scale, disc.confidence, disc.in_view)

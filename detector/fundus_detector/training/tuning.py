@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import permutations, product
-from statistics import fmean
+from statistics import fmean, median
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from fundus_detector.arrays import Pixels
-from fundus_detector.evaluation.measures import jaccard
+from fundus_detector.evaluation.measures import jaccard, size_error
 from fundus_detector.evaluation.spoiling import STEPS, cut_away, spoil
 from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
@@ -26,16 +26,18 @@ UNTUNED = Tuning(Clues([0, 1, 0, 0], [0, 1], [0, 0, 0]), disc_drop=0, outline_bi
 _SIGNS = Clues(disc=[1, 1, -1], fovea=[1], estimate=[1, -1])
 """Whether more of each clue speaks for an answer or against it."""
 _FAULTS = Fault.TOO_DARK, Fault.TOO_BRIGHT, Fault.OUT_OF_FOCUS
+_DIAMETER_WITHIN = 0.03
+
+Fits = dict[str, list[tuple[float, float]]]
+"""For each source, each outline's overlap with its label and the error of its diameter."""
 
 
 def tune(
     network: Network, aside: list[Example], other_cameras: list[Example], disc_drop: float
 ) -> Tuning:
     """`aside` is the tuning part of `train`. `other_cameras` teaches no confidence."""
-    bias = max(
-        (step / 5 for step in range(11)),
-        key=lambda bias: _overlap(network, aside + other_cameras, bias),
-    )
+    biases = (step / 5 for step in range(11))
+    bias = best_bias({bias: _fits(network, aside + other_cameras, bias) for bias in biases})
     stretch = _stretch(network, aside + other_cameras)
     network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias, stretch=stretch)
     return replace(network.tuning, weights=_confidence_weights(network, aside))
@@ -46,17 +48,32 @@ def _find(network: Network, example: Example) -> Findings:
     return network.find(square, field, network.networks.survey(square, field))[0]
 
 
-def _overlap(network: Network, examples: list[Example], bias: float) -> float:
-    """Labellers differ on where a disc ends, so each source counts the same."""
+def _fits(network: Network, examples: list[Example], bias: float) -> Fits:
     network.tuning = replace(UNTUNED, outline_bias=bias)
-    found: dict[str, list[float]] = {}
+    found: Fits = {}
     for example in examples:
         if math.isfinite(example.diameter) and (disc := _find(network, example).disc):
             assert example.disc_mask is not None
-            found.setdefault(example.label.source, []).append(
-                jaccard(disc, example.disc_mask > 127)
-            )
-    return sum(map(fmean, found.values()))
+            mask = example.disc_mask > 127
+            fit = jaccard(disc, mask), size_error(disc, mask)
+            found.setdefault(example.label.source, []).append(fit)
+    return found
+
+
+def best_bias(trials: dict[float, Fits]) -> float:
+    """The best overlap among those that get every source's diameter right, or come closest.
+
+    Labellers differ on where a disc ends, so each source counts the same. The overlap alone
+    hardly changes with the bias, since one source gains what another loses.
+    """
+
+    def rank(bias: float) -> tuple[float, float]:
+        sources = trials[bias].values()
+        errors = [median(error for _, error in fits) for fits in sources]
+        overlap = sum(fmean(overlap for overlap, _ in fits) for fits in sources)
+        return max([_DIAMETER_WITHIN, *errors]), -overlap
+
+    return min(trials, key=rank)
 
 
 def _stretch(network: Network, examples: list[Example]) -> float:
