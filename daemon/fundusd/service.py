@@ -97,8 +97,10 @@ class Service:
             port=listen.port,
         )
         notify("READY=1")
+        # Not sooner: the first notice would set the watchdog, which then cuts a slow start short.
         while not self._stop.is_set():
-            self._step()
+            if self._step():
+                self._tell_systemd()
 
     def health(self) -> Health:
         now = time.monotonic()
@@ -120,16 +122,20 @@ class Service:
             queued=self._backlog,
         )
 
-    def _step(self) -> None:
+    def _step(self) -> bool:
+        """Whether it did the chores, which are due once a second."""
         self._crew.step(0.5)
         if time.monotonic() - self._ticked < 1:
-            return
+            return False
         self._ticked = time.monotonic()
         if self._crew.workers.ready or not self._settings.analysis.workers:
             self._worker_seen = self._ticked
         self._receiver.tidy()
         with suppress(DatabaseError):
             self._backlog = queries.count_jobs(self._database, JobState.QUEUED, LIVE)
+        return True
+
+    def _tell_systemd(self) -> None:
         health = self.health()
         # Silence makes systemd restart the daemon, which mends a fault but not a trouble.
         watchdog = "" if health.faults else "\nWATCHDOG=1"

@@ -18,6 +18,8 @@ from fundusd.spool import Spool
 
 _SILENT_SECONDS = 60
 """A worker that analyses nothing and still says nothing for this long is stuck."""
+_START_SECONDS = 600
+"""Workers start all at once and at low priority. A new one in its place would be no quicker."""
 
 
 def _work(parent: Connection, settings: Settings, bell: Bell) -> None:
@@ -114,8 +116,9 @@ class Workers:
         return None
 
     def _overdue(self, child: _Child) -> str | None:
-        analysing = child.step and child.step.analysing
-        limit = self._settings.analysis.time_limit_seconds if analysing else _SILENT_SECONDS
+        limit = self._settings.analysis.time_limit_seconds
+        if not (child.step and child.step.analysing):
+            limit = _SILENT_SECONDS if child.step else _START_SECONDS
         return (
             f"it took longer than {limit:g} s" if time.monotonic() - child.heard > limit else None
         )

@@ -12,7 +12,7 @@ import pytest
 from pydicom import dcmread, uid
 from pynetdicom.dsutils import split_dataset
 from tests.rig import camera, reading
-from tests.rig.daemon import Daemon
+from tests.rig.daemon import SABOTEUR, Daemon
 from tests.rig.pacs import Orthanc, Pacs, kind_of
 from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, run, until, validation_errors
 
@@ -133,21 +133,34 @@ def test_one_object_that_is_refused_or_chokes_the_pacs_does_not_stop_the_others(
     assert {d.state for job in daemon.settled() for d in job.deliveries} == {"sent"}
 
 
-def test_sigterm_stops_it_cleanly_and_systemd_hears_of_each_stage(serve, tmp_path):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+@pytest.fixture
+def systemd(monkeypatch):
+    """Gives the daemon's next notice."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as line:
         name = f"fundusd-test-{os.getpid()}"
-        systemd.bind(f"\0{name}")
-        systemd.settimeout(30)
-        daemon = serve(environment={"NOTIFY_SOCKET": f"@{name}"})
-        until(lambda: systemd.recv(999) == b"READY=1")
-        assert camera.echo(daemon.port)
-        assert systemd.recv(999) == b"STATUS=ok; 0 queued\nWATCHDOG=1"
-        daemon.send(*(camera.photograph() for _ in range(8)))
-        workers = daemon.workers()
-        assert daemon.stop() == 0
-        until(lambda: systemd.recv(999) == b"STOPPING=1")
+        line.bind(f"\0{name}")
+        line.settimeout(30)
+        monkeypatch.setenv("NOTIFY_SOCKET", f"@{name}")
+        yield lambda: line.recv(999)
+
+
+def test_sigterm_stops_it_cleanly_and_systemd_hears_of_each_stage(serve, systemd):
+    daemon = serve()
+    assert systemd() == b"READY=1"
+    assert camera.echo(daemon.port)
+    assert systemd() == b"STATUS=ok; 0 queued\nWATCHDOG=1"
+    daemon.send(*(camera.photograph() for _ in range(8)))
+    workers = daemon.workers()
+    assert daemon.stop() == 0
+    until(lambda: systemd() == b"STOPPING=1")
     assert workers and not any(map(is_alive, workers))
     assert not daemon.jobs("running") and not daemon.stray_files()
+
+
+def test_a_worker_that_is_slow_to_start_is_waited_for_with_no_watchdog_set(serve, systemd):
+    daemon = serve(environment=SABOTEUR | {"SABOTAGE": "slow start"})
+    assert systemd() == b"READY=1"
+    assert "worker lost" not in daemon.log
 
 
 def test_a_terminal_gets_readable_logs(tmp_path):

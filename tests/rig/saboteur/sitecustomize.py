@@ -8,6 +8,7 @@ import os
 import resource
 import select
 import signal
+import sys
 import time
 
 import simplejpeg
@@ -34,6 +35,11 @@ if os.environ.get("SABOTAGE") == "no recovery":
     from fundus_db import jobs
 
     jobs._LAPSED = jobs._LAPSED.limit(0)
+if os.environ.get("SABOTAGE") == "slow start":
+    from fundusd import workers
+
+    workers._SILENT_SECONDS = 4
+    time.sleep(5 * ("--multiprocessing-fork" in sys.orig_argv))
 if "FAKETIME_TIMESTAMP_FILE" in os.environ:
     # libfaketime 0.9.10 breaks the system call that time.sleep makes.
     time.sleep = lambda seconds: select.select([], [], [], seconds)
