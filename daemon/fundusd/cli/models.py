@@ -92,8 +92,9 @@ def train(
         list[Path] | None, Option(help="A table that `fundusd label` wrote.")
     ] = None,
     locator_steps: Annotated[int, Option(min=0, help="network: batches of whole fields.")] = 25_000,
-    refiner_steps: Annotated[int, Option(min=0, help="network: batches of close-ups.")] = 5000,
+    refiner_steps: Annotated[int, Option(min=0, help="network: batches of discs.")] = 5000,
     tracer_steps: Annotated[int, Option(min=0, help="network: batches of arches.")] = 9000,
+    pinpointer_steps: Annotated[int, Option(min=0, help="network: batches of foveas.")] = 22_000,
 ) -> None:
     """Train a method on the table's train split. Run it again to carry on after a stop."""
     from fundus_detector.labels import read_labels
@@ -113,7 +114,7 @@ def train(
         else:
             with needing("train"):
                 from fundus_detector.training.network import train_network
-            steps = locator_steps, refiner_steps, tracer_steps
+            steps = locator_steps, refiner_steps, tracer_steps, pinpointer_steps
             train_network(listed, read_labelled, output, say, *steps)
     say(f"Use it with: --method {method} --model {output}")
 

@@ -17,13 +17,18 @@ from fundus_detector.network.maps import logit, sigmoid
 from fundus_detector.network.runtime import FROM_OVERVIEW, Networks, Survey
 from fundus_detector.network.views import (
     DISC_WINDOW,
+    MACULA_STRIDE,
+    MACULA_WINDOW,
     OVERVIEW,
     OVERVIEW_STRIDE,
     SQUARE,
     cell_centres,
 )
 
-FILES = "locator.onnx", "refiner.onnx", "tracer.onnx", "network.json"
+FILES = "locator.onnx", "refiner.onnx", "tracer.onnx", "network.json", "pinpointer.onnx"
+"""Without the last, the fovea gets no second look."""
+_PIT = 5
+"""The second look is as sure as its heat within this radius, in the close-up's pixels."""
 
 
 @dataclass(frozen=True)
@@ -46,23 +51,26 @@ class Tuning:
     """Added to the mask's logits. It moves the outline most where the edge is least sure."""
     stretch: float = 0
     """The step to a fovea out of view falls short by this share, for each field width of it."""
+    pull: float = 0
+    """How far a sure second look draws the fovea from the first, as a share of their gap."""
 
 
 class Network:
     """Works in the square of `views.cut_square`."""
 
     def __init__(self, folder: Path) -> None:
-        self.model, (*networks, tuning) = read_model("network", folder, *FILES)
+        names = FILES if (folder / FILES[-1]).exists() else FILES[:-1]
+        self.model, contents = read_model("network", folder, *names)
         try:
-            self.networks = Networks(*networks)
-            numbers = json.loads(tuning)
+            numbers = json.loads(contents.pop(FILES.index("network.json")))
+            self.networks = Networks(*contents)
             self.tuning = Tuning(**numbers | {"weights": Clues(**numbers["weights"])})
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise ModelError(f"The network model in {folder} is damaged: {error}") from error
 
     def find(self, square: Pixels, field: Field, survey: Survey) -> tuple[Findings, Clues]:
         disc, disc_clues = self._disc(square, field, survey)
-        fovea, fovea_clues = self._fovea(field, survey, disc)
+        fovea, fovea_clues = self._fovea(square, field, survey, disc)
         odds = survey.right_eye_odds
         if (both := min(disc.confidence, fovea.confidence)) > 0.5:
             odds += math.copysign(logit(both), disc.x - fovea.x)
@@ -78,9 +86,7 @@ class Network:
     def _disc(self, square: Pixels, field: Field, survey: Survey) -> tuple[Disc, list[float]]:
         rough, mass = _rough(survey.disc_heat, field)
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
-        logits, to_square = self.networks.close_up(
-            square, field, rough, window, mirrored=survey.right_eye_odds > 0
-        )
+        logits, to_square = self.networks.refiner(square, field, survey, rough, window)
         found = maps.outline(logits + self.tuning.outline_bias)
         border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         if found:
@@ -95,7 +101,9 @@ class Network:
         in_view = field.depth((x, y)) >= 0
         return Disc(x, y, float(chance), in_view, diameter, points, found is None), clues
 
-    def _fovea(self, field: Field, survey: Survey, disc: Disc) -> tuple[Fovea, list[float]]:
+    def _fovea(
+        self, square: Pixels, field: Field, survey: Survey, disc: Disc
+    ) -> tuple[Fovea, list[float]]:
         (x, y), mass = _rough(survey.fovea_heat, field)
         clues = [1, logit(mass)]
         # At the rim it may be in view or not, and is right either way if the disc points there.
@@ -105,7 +113,21 @@ class Network:
         )
         backing = disc.confidence * math.exp(-((astray / (RIGHT_WITHIN * SQUARE)) ** 4))
         chance = sigmoid(np.dot(self.tuning.weights.fovea, clues)) * (seen + (1 - seen) * backing)
+        if min(disc.confidence, chance) > 0.5:
+            x, y = self._pinpoint(square, field, survey, (x, y), math.dist(disc.point, (x, y)))
         return Fovea(x, y, float(chance), in_view=field.depth((x, y)) >= 0), clues
+
+    def _pinpoint(
+        self, square: Pixels, field: Field, survey: Survey, rough: Point, to_disc: float
+    ) -> Point:
+        """Where the pit does not show, the whole field says more than a close-up."""
+        if not self.networks.pinpointer:
+            return rough
+        window = MACULA_WINDOW * max(to_disc, 0.2 * SQUARE)
+        log_heat, to_square = self.networks.pinpointer(square, field, survey, rough, window)
+        spot, mass = maps.peak(np.exp(log_heat), MACULA_STRIDE, _PIT)
+        step = self.tuning.pull * mass * np.subtract(to_square(spot), rough)
+        return rough[0] + float(step[0]), rough[1] + float(step[1])
 
     def explain(self, square: Pixels, survey: Survey) -> dict[str, Pixels]:
         pictures = {}

@@ -12,6 +12,7 @@ from fundus_detector.network.views import (
     CLOSE_UP,
     FAN,
     FAN_STRIDE,
+    MACULA,
     OVERVIEW,
     SQUARE,
     fan_view,
@@ -40,9 +41,31 @@ class Survey:
     diameter: float
 
 
+class CloseUp:
+    """A network that takes a second look at one landmark."""
+
+    def __init__(self, model: bytes, size: int) -> None:
+        self._session, self._size = open_session(model), size
+
+    def __call__(
+        self, square: Pixels, field: Field, survey: Survey, centre: Point, side: float
+    ) -> tuple[Array, Transform]:
+        """Its map of what lies round a point, and the way back. It is always shown a left eye."""
+        size = self._size
+        to_square = Transform.window(centre, side, size)
+        inside = field.transformed(to_square.inverse).mask(size, size)
+        picture = standardise(to_square.resample(square, size, size), inside)
+        ((found,),) = _look(self._session, picture, mirrored=survey.right_eye_odds > 0)
+        return found, to_square
+
+
 class Networks:
-    def __init__(self, locator: bytes, refiner: bytes, tracer: bytes) -> None:
-        self._locator, self._refiner, self._tracer = map(open_session, (locator, refiner, tracer))
+    def __init__(
+        self, locator: bytes, refiner: bytes, tracer: bytes, pinpointer: bytes | None = None
+    ) -> None:
+        self._locator, self._tracer = open_session(locator), open_session(tracer)
+        self.refiner = CloseUp(refiner, CLOSE_UP)
+        self.pinpointer = None if pinpointer is None else CloseUp(pinpointer, MACULA)
 
     def survey(self, square: Pixels, field: Field) -> Survey:
         inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
@@ -62,17 +85,6 @@ class Networks:
         if mirrored:
             return np.exp(maps), facts * [1, 1, -1, 1], sizes * [-1, 1, 1]
         return np.exp(maps), facts, sizes
-
-    def close_up(
-        self, square: Pixels, field: Field, centre: Point, side: float, *, mirrored: bool
-    ) -> tuple[Array, Transform]:
-        """Logits of the disc's mask round a point, and the way back."""
-        to_square = Transform.window(centre, side, CLOSE_UP)
-        inside = field.transformed(to_square.inverse).mask(CLOSE_UP, CLOSE_UP)
-        rgb = to_square.resample(square, CLOSE_UP, CLOSE_UP)
-        picture = standardise(rgb, inside)
-        ((logits,),) = _look(self._refiner, picture, mirrored=mirrored)
-        return logits, to_square
 
     def fans(self, square: Pixels, field: Field, fans: list[Fan]) -> tuple[Array, Array]:
         """For each half of the arch: the tracer's logits, and which of them lie in the field."""

@@ -15,6 +15,10 @@ OVERVIEW_STRIDE = 8
 CLOSE_UP = 160
 DISC_WINDOW = 1.9
 """Side of the disc's close-up, in disc diameters."""
+MACULA = 112
+MACULA_STRIDE = 4
+MACULA_WINDOW = 0.95
+"""Side of the fovea's close-up, in distances from disc to fovea."""
 FAN = 160, 224
 """Rows and columns of half an arch, unrolled."""
 FAN_STRIDE = 2

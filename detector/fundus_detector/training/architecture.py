@@ -87,6 +87,19 @@ class Refiner(nn.Module):
         return maps
 
 
+class Pinpointer(nn.Module):
+    """Sees the macula close up. Gives a log heat map of the fovea."""
+
+    def __init__(self, *, pretrained: bool) -> None:
+        super().__init__()
+        self.pyramid = _Pyramid(0, 2, 48, pretrained=pretrained)
+        self.maps = nn.Conv2d(48, 1, 3, padding=1)
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()
+        return maps.flatten(2).log_softmax(2).view_as(maps)
+
+
 class Tracer(nn.Module):
     """Sees half the arch, unrolled. Gives logits of the arch, of veins and of all vessels."""
 

@@ -11,7 +11,14 @@ from fundus_detector.labels import LabelsError
 from fundus_detector.training.examples import Example
 from fundus_detector.training.fans import Retina, fan_sample
 from fundus_detector.training.lighting import Random
-from fundus_detector.training.samples import Sample, close_up_sample, decoy_sample, overview_sample
+from fundus_detector.training.samples import (
+    Sample,
+    close_up_sample,
+    decoy_sample,
+    macula_sample,
+    overview_sample,
+)
+from fundus_detector.verdict import centred_on
 
 Shown = TypeVar("Shown", Example, Retina)
 
@@ -47,6 +54,24 @@ def refiner_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
         return close_up_sample(pick(random), random)
 
     return draw
+
+
+def shows_macula(example: Example) -> bool:
+    """The disc sets the close-up's scale, so it must be known too."""
+    return _shows(example, example.fovea) and bool(np.isfinite(example.disc).all())
+
+
+def pinpointer_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
+    """People have labelled few foveas, so a model's labels bring the other cameras."""
+
+    def worth(example: Example) -> float:
+        if not example.label.model_labelled:
+            return 1.0
+        field = centred_on(example.field, tuple(example.disc), tuple(example.fovea))
+        return 0.6 if field == "macula" else 0.15
+
+    pick = _picker([*filter(shows_macula, examples)], worth, "fovea")
+    return lambda random: macula_sample(pick(random), random)
 
 
 def tracer_lessons(

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from fundus_detector.network.views import CLOSE_UP, OVERVIEW_STRIDE, cell_centres
+from fundus_detector.network.views import CLOSE_UP, MACULA_STRIDE, OVERVIEW_STRIDE, cell_centres
 
 Batch = dict[str, Tensor]
 
@@ -34,6 +34,14 @@ def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     return {
         "mask": _mean(10 * wrong + 5 * (1 - overlap), outlined),
         "centre": 0.08 * _miss(spread, batch["disc"], _cells(found, 1)),
+    }
+
+
+def pinpointer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
+    cells, points = _cells(maps, MACULA_STRIDE), batch["points"]
+    return {
+        "heat": _surprise(maps, points, cells, 2.2).mean(),
+        "point": 0.5 * _miss(maps.exp(), points, cells),
     }
 
 

@@ -9,13 +9,19 @@ from pathlib import Path
 from fundus_detector.labels import Label, Reader
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.network.method import FILES, Network, Tuning
-from fundus_detector.network.views import CLOSE_UP, FAN, OVERVIEW, SQUARE
-from fundus_detector.training.architecture import Locator, Refiner, Tracer
+from fundus_detector.network.views import CLOSE_UP, FAN, MACULA, OVERVIEW, SQUARE
+from fundus_detector.training.architecture import Locator, Pinpointer, Refiner, Tracer
 from fundus_detector.training.examples import centre_discs, load_example
 from fundus_detector.training.fans import load_retina
 from fundus_detector.training.fit import learn
-from fundus_detector.training.lessons import locator_lessons, refiner_lessons, tracer_lessons
-from fundus_detector.training.losses import locator_loss, refiner_loss, tracer_loss
+from fundus_detector.training.lessons import (
+    locator_lessons,
+    pinpointer_lessons,
+    refiner_lessons,
+    shows_macula,
+    tracer_lessons,
+)
+from fundus_detector.training.losses import locator_loss, pinpointer_loss, refiner_loss, tracer_loss
 from fundus_detector.training.tuning import UNTUNED, tune
 
 Say = Callable[[str], None]
@@ -30,6 +36,7 @@ def train_network(
     locator_steps: int,
     refiner_steps: int,
     tracer_steps: int,
+    pinpointer_steps: int,
 ) -> None:
     """Checkpoints go into `output` too, and a second call carries on from them.
 
@@ -38,7 +45,7 @@ def train_network(
     for name in FILES:
         if not (output / name).exists():
             shutil.copyfile(SHIPPED_MODELS / name, output / name)
-    locator, refiner, tracer = (output / name for name in FILES[:3])
+    locator, refiner, tracer, numbers, pinpointer = (output / name for name in FILES)
     traced = [label for label in labels if label.for_learning and any(label.arch)]
     if tracer_steps and traced:
         say(f"learning the arch from {len(traced)} photographs")
@@ -51,7 +58,7 @@ def train_network(
         learn(Tracer, lessons, tracer_loss, tracer_steps, FAN, tracer, say)
     elif tracer_steps:
         say("No photograph has an arch, so the tracer is kept as it is.")
-    if not (locator_steps or refiner_steps):
+    if not (locator_steps or refiner_steps or pinpointer_steps):
         return
     wanted = [
         label
@@ -66,16 +73,21 @@ def train_network(
     if refiner_steps:
         lessons = refiner_lessons(examples)
         learn(Refiner, lessons, refiner_loss, refiner_steps, (CLOSE_UP, CLOSE_UP), refiner, say)
+    if pinpointer_steps and any(map(shows_macula, examples)):
+        lessons, shape = pinpointer_lessons(examples), (MACULA, MACULA)
+        learn(Pinpointer, lessons, pinpointer_loss, pinpointer_steps, shape, pinpointer, say)
+    elif pinpointer_steps:
+        say("No photograph has both disc and fovea, so the pinpointer is kept as it is.")
 
-    _save(UNTUNED, output)
+    _save(UNTUNED, numbers)
     exact = [label for label in labels if (label.disc or label.fovea) and not label.model_labelled]
     aside = [load_example(label, read) for label in exact if label.for_tuning]
     others = [
         load_example(label, read) for label in exact if label.split == "val" and label.disc_mask
     ]
     say(f"tuning on {len(aside)} photographs that were set aside")
-    _save(tune(Network(output), aside, others, round(float(habit[1]) / SQUARE, 5)), output)
+    _save(tune(Network(output), aside, others, round(float(habit[1]) / SQUARE, 5)), numbers)
 
 
-def _save(tuning: Tuning, output: Path) -> None:
-    (output / FILES[-1]).write_text(json.dumps(asdict(tuning), indent=2) + "\n")
+def _save(tuning: Tuning, path: Path) -> None:
+    path.write_text(json.dumps(asdict(tuning), indent=2) + "\n")

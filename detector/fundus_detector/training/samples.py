@@ -1,5 +1,7 @@
 """Random views of labelled photographs, with the answers that each network should give."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -8,6 +10,8 @@ from fundus_detector.field import fill
 from fundus_detector.network.views import (
     CLOSE_UP,
     DISC_WINDOW,
+    MACULA,
+    MACULA_WINDOW,
     OVERVIEW,
     SQUARE,
     halved,
@@ -92,6 +96,23 @@ def close_up_sample(example: Example, random: Random) -> Sample:
     if example.disc_mask is not None:
         mask = cv2.warpAffine(example.disc_mask, matrix, size).astype(np.float32) / 255
     return {"input": standardise(rgb, inside), "disc": _moved(example.disc, matrix), "mask": mask}
+
+
+def macula_sample(example: Example, random: Random) -> Sample:
+    """The same round the fovea. Where that does not show, the network learns to leave it be."""
+    side = MACULA_WINDOW * math.dist(example.disc, example.fovea) * np.exp(random.normal(0, 0.1))
+    centre = example.fovea + random.normal(0, 0.045 * side, 2)
+    matrix, _ = _placement(centre, MACULA / side, MACULA, random, tilt=10, upside_down=0.15)
+    size, fovea = (MACULA, MACULA), _moved(example.fovea, matrix)
+    rgb = cv2.warpAffine(example.square, matrix, size)
+    if random.random() < 0.09:
+        rgb = add_lesions(rgb, fovea, random)
+    if random.random() < 0.08:
+        rgb = shade(rgb, fovea + random.normal(0, 0.15 * MACULA, 2), random)
+    if random.random() < 0.6:
+        rgb = relight(rgb, random, harm=0.03)
+    inside = fill(_moved(example.field.border, matrix), *size)
+    return {"input": standardise(rgb, inside), "points": fovea[None]}
 
 
 def _aim(example: Example, random: Random) -> tuple[Array, float]:

@@ -38,8 +38,8 @@ def tune(
     """`aside` is the tuning part of `train`. `other_cameras` teaches no confidence."""
     biases = (step / 5 for step in range(11))
     bias = best_bias({bias: _fits(network, aside + other_cameras, bias) for bias in biases})
-    stretch = _stretch(network, aside + other_cameras)
-    network.tuning = replace(UNTUNED, disc_drop=disc_drop, outline_bias=bias, stretch=stretch)
+    stretch, pull = _stretch(network, aside + other_cameras), _pull(network, aside)
+    network.tuning = Tuning(UNTUNED.weights, disc_drop, bias, stretch, pull)
     return replace(network.tuning, weights=_confidence_weights(network, aside))
 
 
@@ -89,6 +89,17 @@ def _stretch(network: Network, examples: list[Example]) -> float:
                 miss = math.dist(example.disc + stretched(reach, stretch) * back.scale, fovea)
                 right[stretch] += miss <= RIGHT_WITHIN * example.field.width
     return max(right, key=right.__getitem__)
+
+
+def _pull(network: Network, examples: list[Example]) -> float:
+    """The one with the least mean error. Other cameras' foveas are too roughly labelled to help."""
+
+    def error(pull: float) -> float:
+        network.tuning = replace(UNTUNED, pull=pull)
+        answers = ((_find(network, e).fovea, e) for e in examples if np.isfinite(e.fovea).all())
+        return sum(math.dist(fovea.point, e.fovea) for fovea, e in answers if fovea)
+
+    return min((step / 5 for step in range(6)), key=error)
 
 
 def _confidence_weights(network: Network, examples: list[Example]) -> Clues:
