@@ -34,7 +34,7 @@ detect = partial(python, "-m", "fundusd", "detect")
 
 
 def call(samples):
-    pictures = [read_photograph(samples.jpeg(n), READ_WIDTH).pixels for n in range(21)]
+    pictures = [read_photograph(samples.jpeg(n), READ_WIDTH).pixels for n in range(101)]
     for method in METHODS:
         name, title = (
             ("efficientnet", "EfficientNet-B3")
@@ -43,7 +43,7 @@ def call(samples):
         )
         batch = {"x": np.zeros((1, 3, SIZES[name], SIZES[name]), np.float32)}
         ours, theirs = race(
-            20 if method == "network" else 10,
+            100 if method == "network" else 10,
             lambda n, method=method: fundus_detector.detect(pictures[n], method),
             lambda _, name=name, batch=batch: peer.session(name).run(None, batch),
         )

@@ -7,6 +7,7 @@ is therefore one line from left to right, the same in both halves of both eyes.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache, cached_property
 
 import cv2
 import numpy as np
@@ -28,7 +29,7 @@ class Fan:
     fovea: Array
     upper: bool
 
-    @property
+    @cached_property
     def _axes(self) -> Array:
         return half_axes(self.disc, self.fovea, upper=self.upper)
 
@@ -47,8 +48,13 @@ class Fan:
     def grid(self, shape: tuple[int, int]) -> Array:
         """(rows, columns, 2): where in the photograph each pixel of the unrolled picture lies."""
         ends = self.points(shares(shape[1]), shares(shape[0])[[0, -1], None]).astype(np.float32)
-        weights = np.linspace([1, 0], [0, 1], shape[0], dtype=np.float32)
-        return np.asarray((weights @ ends.reshape(2, -1)).reshape(*shape, 2))
+        return np.asarray((_blends(shape[0]) @ ends.reshape(2, -1)).reshape(*shape, 2))
+
+
+@cache
+def _blends(rows: int) -> Array:
+    """(rows, 2): each row's share of the first and of the last."""
+    return np.linspace([1, 0], [0, 1], rows, dtype=np.float32)
 
 
 def both_fans(disc: Point | Array, fovea: Point | Array) -> list[Fan]:

@@ -1,6 +1,7 @@
 """The field: the lit, mostly round part of a photograph that shows the retina."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -23,20 +24,20 @@ class Field:
     has_rival: bool = False
     """Whether a second field of like size lies beside it, as in a stereo pair."""
 
-    @property
+    @cached_property
     def width(self) -> float:
         return float(np.ptp(self.border[:, 0]))
 
-    @property
+    @cached_property
     def height(self) -> float:
         return float(np.ptp(self.border[:, 1]))
 
-    @property
+    @cached_property
     def centre(self) -> Point:
         x, y = (self.border.min(axis=0) + self.border.max(axis=0)) / 2
         return float(x), float(y)
 
-    @property
+    @cached_property
     def core(self) -> "Field":
         """Without the rim, whose dark line would pass for a vein."""
         return Field((self.border - self.centre) * 0.97 + self.centre)

@@ -88,9 +88,10 @@ class Network:
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
         logits, to_square = self.networks.refiner(square, field, survey, rough, window)
         found = maps.outline(logits + self.tuning.outline_bias)
-        border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         if found:
             border, crispness = to_square.points(found[0]), found[1]
+        else:
+            border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         (x, y), diameter = centre_and_diameter(border)
         clues = [1, logit(mass), logit(crispness), math.log1p(math.dist(rough, (x, y)))]
         chance = sigmoid(np.dot(self.tuning.weights.disc, clues)) * sigmoid(

@@ -1,5 +1,7 @@
 """What the networks are shown, the same in training and in use."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -37,9 +39,11 @@ def halved(picture: Array) -> Array:
 
 def standardise(rgb: Pixels, inside: Array) -> Array:
     """(rows, columns, 3), float32, free of exposure and colour cast; 0 outside the field."""
-    mean, deviation = cv2.meanStdDev(rgb, mask=inside)
-    gain = 1 / (np.sqrt((deviation**2).mean()) + 2)
-    matrix = np.hstack([np.eye(3), -mean]) * gain
+    (red, green, blue), deviations = (
+        part.ravel().tolist() for part in cv2.meanStdDev(rgb, mask=inside)
+    )
+    gain = 1 / (math.hypot(*deviations) / math.sqrt(3) + 2)
+    matrix = np.array([[1, 0, 0, -red], [0, 1, 0, -green], [0, 0, 1, -blue]]) * gain
     return cv2.copyTo(cv2.transform(rgb.astype(np.float32), matrix), inside)
 
 
