@@ -58,14 +58,17 @@ def train_network(
         learn(Tracer, lessons, tracer_loss, tracer_steps, FAN, tracer, say)
     elif tracer_steps:
         say("No photograph has an arch, so the tracer is kept as it is.")
-    if not (locator_steps or refiner_steps or pinpointer_steps):
-        return
     wanted = [
         label
         for label in labels
         if label.for_learning and (label.disc or label.fovea or label.side or label.disc_mask)
     ]
     examples, habit = centre_discs([load_example(label, read) for label in wanted])
+    if pinpointer_steps and not any(map(shows_macula, examples)):
+        say("No photograph has both disc and fovea, so the pinpointer is kept as it is.")
+        pinpointer_steps = 0
+    if not (locator_steps or refiner_steps or pinpointer_steps):
+        return
     say(f"learning from {len(examples)} photographs")
     if locator_steps:
         lessons = locator_lessons(examples)
@@ -73,11 +76,9 @@ def train_network(
     if refiner_steps:
         lessons = refiner_lessons(examples)
         learn(Refiner, lessons, refiner_loss, refiner_steps, (CLOSE_UP, CLOSE_UP), refiner, say)
-    if pinpointer_steps and any(map(shows_macula, examples)):
+    if pinpointer_steps:
         lessons, shape = pinpointer_lessons(examples), (MACULA, MACULA)
         learn(Pinpointer, lessons, pinpointer_loss, pinpointer_steps, shape, pinpointer, say)
-    elif pinpointer_steps:
-        say("No photograph has both disc and fovea, so the pinpointer is kept as it is.")
 
     _save(UNTUNED, numbers)
     exact = [label for label in labels if (label.disc or label.fovea) and not label.model_labelled]
