@@ -73,14 +73,14 @@ def start_up(samples):
 
 
 def batches(samples):
-    for count, rounds in ((103, 3), (1000, 1)):
+    for count in (103, 1000):
         folder = samples.jpegs(count)
         ours, theirs = race(
-            rounds, detect(folder), python("-m", "benchmarks.peer", folder), warm_up=rounds > 1
+            3, detect(folder), python("-m", "benchmarks.peer", folder), warm_up=count < 1000
         )
         row(f"`detect`, {count:,} files, each", ours, BASELINE, theirs, count)
     if len(os.sched_getaffinity(0)) > 1:
-        two, one = race(1, detect(folder, "--jobs", 2), detect(folder, "--jobs", 1), warm_up=False)
+        two, one = race(5, detect(folder, "--jobs", 2), detect(folder, "--jobs", 1), warm_up=False)
         row("`detect --jobs 2`, each", two, "`--jobs 1`", one, 1000)
     folder = samples.jpegs(103)
     drawn, plain = race(
