@@ -74,7 +74,18 @@ class Locator(nn.Module):
         return maps.unflatten(2, merged.shape[2:]), summary[:, :4], sizes
 
 
-class Refiner(nn.Module):
+class _Mapper(nn.Module):
+    """A network that gives nothing but maps."""
+
+    pyramid: _Pyramid
+    maps: nn.Module
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()
+        return maps
+
+
+class Refiner(_Mapper):
     """Sees the disc close up. Gives logits of its mask."""
 
     def __init__(self, *, pretrained: bool) -> None:
@@ -82,12 +93,8 @@ class Refiner(nn.Module):
         self.pyramid = _Pyramid(0, 3, 48, pretrained=pretrained)
         self.maps = nn.Conv2d(48, 1, 3, padding=1)
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()
-        return maps
 
-
-class Pinpointer(nn.Module):
+class Pinpointer(_Mapper):
     """Sees the macula close up. Gives a log heat map of the fovea."""
 
     def __init__(self, *, pretrained: bool) -> None:
@@ -96,18 +103,14 @@ class Pinpointer(nn.Module):
         self.maps = nn.Conv2d(48, 1, 3, padding=1)
 
     def forward(self, pictures: Tensor) -> Tensor:
-        maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()
+        maps = super().forward(pictures)
         return maps.flatten(2).log_softmax(2).view_as(maps)
 
 
-class Tracer(nn.Module):
+class Tracer(_Mapper):
     """Sees half the arch, unrolled. Gives logits of the arch, of veins and of all vessels."""
 
     def __init__(self, *, pretrained: bool) -> None:
         super().__init__()
         self.pyramid = _Pyramid(0, 2, 48, pretrained=pretrained)
         self.maps = nn.Sequential(nn.Conv2d(48, 3 * 4, 3, padding=1), nn.PixelShuffle(2))
-
-    def forward(self, pictures: Tensor) -> Tensor:
-        maps: Tensor = self.maps(self.pyramid(pictures)[0]).float()
-        return maps
