@@ -58,6 +58,8 @@ def train_network(
         learn(Tracer, lessons, tracer_loss, tracer_steps, FAN, tracer, say)
     elif tracer_steps:
         say("No photograph has an arch, so the tracer is kept as it is.")
+    if not (locator_steps or refiner_steps or pinpointer_steps):
+        return
     wanted = [
         label
         for label in labels
@@ -66,9 +68,9 @@ def train_network(
     examples, habit = centre_discs([load_example(label, read) for label in wanted])
     if pinpointer_steps and not any(map(shows_macula, examples)):
         say("No photograph has both disc and fovea, so the pinpointer is kept as it is.")
+        if not (locator_steps or refiner_steps):
+            return
         pinpointer_steps = 0
-    if not (locator_steps or refiner_steps or pinpointer_steps):
-        return
     say(f"learning from {len(examples)} photographs")
     if locator_steps:
         lessons = locator_lessons(examples)
