@@ -116,9 +116,12 @@ class Workers:
         return None
 
     def _overdue(self, child: _Child) -> str | None:
-        limit = self._settings.analysis.time_limit_seconds
-        if not (child.step and child.step.analysing):
-            limit = _SILENT_SECONDS if child.step else _START_SECONDS
+        if child.step is None:
+            limit: float = _START_SECONDS
+        elif child.step.analysing:
+            limit = self._settings.analysis.time_limit_seconds
+        else:
+            limit = _SILENT_SECONDS
         return (
             f"it took longer than {limit:g} s" if time.monotonic() - child.heard > limit else None
         )
