@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fundusd.processes import one_thread
+from fundusd.processes.child import one_thread
 
 if __name__ == "__main__":
     one_thread()

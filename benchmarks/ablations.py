@@ -17,8 +17,8 @@ from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.shape.fit import Plan, fit_both_ways
 from fundus_detector.shape.model import load_model
 from fundus_detector.shape.scene import FIELD_WIDTH, measure
-from fundusd.evaluation import read_labelled
-from fundusd.pool import spread
+from fundusd.batch.evaluation import read_labelled
+from fundusd.processes.pool import spread
 
 PLANS = {
     "The whole method": Plan(),

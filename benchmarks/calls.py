@@ -14,8 +14,8 @@ from benchmarks.timing import fact, race, row
 
 import fundus_detector
 from fundus_detector.detector import METHODS, load_detector
-from fundusd.photograph import read_photograph
-from fundusd.pipeline import READ_WIDTH, analyse
+from fundusd.analysis.pipeline import READ_WIDTH, analyse
+from fundusd.images.photograph import read_photograph
 
 BASELINE = "Pillow and EfficientNet-B3"
 _PEAK = """

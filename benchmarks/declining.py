@@ -9,7 +9,7 @@ from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from fundusd.pool import spread
+from fundusd.processes.pool import spread
 
 _WIDTH = 500
 
@@ -23,7 +23,7 @@ def trials(model, label):
     from fundus_detector.field import find_field
     from fundus_detector.landmarks import RIGHT_WITHIN, Fault
     from fundus_detector.training.lighting import shade, swell
-    from fundusd.photograph import read_photograph
+    from fundusd.images.photograph import read_photograph
 
     photograph, tally = read_photograph(label.image, _WIDTH), Counter()
     rgb, back = photograph.pixels, photograph.to_source

@@ -22,8 +22,8 @@ from tests.rig.programs import need, until, validation_errors
 from fundus_detector.evaluation.measures import lit_width
 from fundus_detector.labels import read_labels, read_mask
 from fundus_detector.landmarks import RIGHT_WITHIN
-from fundusd.dicom.wrap import wrap_jpeg
-from fundusd.evaluation import read_labelled
+from fundusd.admin.wrap import wrap_jpeg
+from fundusd.batch.evaluation import read_labelled
 
 
 def send(daemon, files):

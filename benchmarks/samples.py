@@ -9,8 +9,8 @@ import imagecodecs
 from pydicom import uid
 from tests.rig import camera
 
-from fundusd.dicom.wrap import wrap_jpeg
-from fundusd.evaluation import read_labelled
+from fundusd.admin.wrap import wrap_jpeg
+from fundusd.batch.evaluation import read_labelled
 
 MEGAPIXELS = 0.3, 12, 50
 FORMS = "JPEG", "uncompressed", "JPEG 2000"

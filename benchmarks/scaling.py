@@ -10,9 +10,9 @@ from tests.rig import camera
 
 _MEASURE = """
 import pathlib, sys, time
-from fundusd.processes import become_worker
+from fundusd.processes.child import become_worker
 become_worker()
-from fundusd.batch import Task, run_task
+from fundusd.batch.inputs import Task, run_task
 small, file = map(pathlib.Path, sys.argv[1:])
 def peak():
     return int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024

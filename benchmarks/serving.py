@@ -20,9 +20,9 @@ from tests.rig.programs import need, process_stat, until
 from fundus_db import queries
 from fundus_db.tables import REPLAY, Job
 from fundus_detector.detector import METHODS
-from fundusd.bell import POLL_SECONDS
+from fundusd.deliver.cstore import Form
 from fundusd.net.ports import free_ports
-from fundusd.net.store import Form
+from fundusd.processes.wakeup import POLL_SECONDS
 
 CORES = len(os.sched_getaffinity(0))
 NO_DELAY = {"TCP_NODELAY": "1"}

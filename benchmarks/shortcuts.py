@@ -19,7 +19,7 @@ from fundus_detector.regression.scene import FIELD_WIDTH
 from fundus_detector.regression.search import search
 from fundus_detector.vessels.bank import ORDERS, SIGMAS, derivative
 from fundus_detector.vessels.training import labelled_vessels
-from fundusd.evaluation import read_labelled
+from fundusd.batch.evaluation import read_labelled
 
 labels = read_labels(Path(sys.argv[1]), map(Path, sys.argv[2:]))
 learning, aside = (

@@ -19,8 +19,8 @@ from fundus_db.deliveries import Parcel
 from fundus_db.queries import Selection
 from fundus_db.tables import Job, JobState
 from fundus_detector.detector import load_detector
-from fundusd.pipeline import analyse
-from fundusd.processes import CONTEXT
+from fundusd.analysis.pipeline import analyse
+from fundusd.processes.child import CONTEXT
 
 # One in 100 each is failed, held, ungradable
 # and in dispute. There are 20 senders, and four photographs in a study.

@@ -13,15 +13,16 @@ from pydicom import config
 from fundus_db import deliveries, queries
 from fundus_db.database import LEASE_SECONDS, DatabaseError
 from fundus_db.tables import LIVE, JobState
-from fundusd import __version__, housekeeping
+from fundusd import __version__
 from fundusd.config import Settings
-from fundusd.crew import Crew
-from fundusd.intake import Intake
 from fundusd.logs import log
-from fundusd.net.receiver import Receiver
-from fundusd.spool import Spool
-from fundusd.storage import open_database
-from fundusd.systemd import notify
+from fundusd.processes.systemd import notify
+from fundusd.receive.intake import Intake
+from fundusd.receive.scp import Receiver
+from fundusd.runner import Runner
+from fundusd.store import retention
+from fundusd.store.database import open_database
+from fundusd.store.spool import Spool
 from fundusd.web.metrics import Metrics
 from fundusd.web.server import WebServer
 from fundusd.web.site import Health, Site
@@ -60,32 +61,32 @@ class Service:
         parts.callback(database.close)
         self._backlog = 0
         self._ticked = self._worker_seen = time.monotonic()
-        self._metrics = Metrics(settings, spool, database, lambda: self._crew.senders)
+        self._metrics = Metrics(settings, spool, database, lambda: self._runner.outboxes)
 
         # Before anything new comes in, so that files with one UID stay in their order.
         intake = Intake(settings, spool, database)
         intake.adopt_orphans()
         deliveries.hold_strays(database, [d.name for d in settings.destinations])
 
-        self._crew = Crew(settings, spool, database, self._metrics.count_verdict)
-        parts.callback(self._crew.stop)
+        self._runner = Runner(settings, spool, database, self._metrics.count_verdict)
+        parts.callback(self._runner.stop)
         self._receiver = Receiver(
             settings,
             spool,
             database,
             intake,
             self._has_room,
-            self._crew.workers.are_busy,
+            self._runner.workers.are_busy,
             self._on_answer,
         )
         parts.callback(self._receiver.stop)
-        site = Site(settings, spool, database, self._crew, self.health)
+        site = Site(settings, spool, database, self._runner, self.health)
         parts.callback(WebServer(site, self._metrics.registry).stop)
         threading.Thread(target=self._keep_house, daemon=True).start()
 
     def run(self) -> None:
         while (
-            self._crew.workers.ready < self._settings.analysis.workers and not self._stop.is_set()
+            self._runner.workers.ready < self._settings.analysis.workers and not self._stop.is_set()
         ):
             self._step()
         listen = self._settings.listen
@@ -103,32 +104,35 @@ class Service:
                 self._tell_systemd()
 
     def health(self) -> Health:
-        now = time.monotonic()
+        now, outboxes = time.monotonic(), self._runner.outboxes
         faults = {
             "the daemon's main loop is stuck": now - self._ticked > 60,
             "the receiver has stopped": not self._receiver.listening,
             "no worker is running": now - self._worker_seen > 60,
-            **{f"sending to {s.destination.name} is stuck": s.stuck for s in self._crew.senders},
+            **{f"sending to {o.destination.name} is stuck": o.stuck for o in outboxes},
         }
         troubles = {
             "the disk is nearly full, so new files are refused": not self._has_room(),
             "the database is out of reach": self._database.failing,
-            **{f"destination {s.destination.name} is down": s.trouble for s in self._crew.senders},
+            **{
+                f"destination {s.destination.name} is down": s.trouble
+                for s in self._runner.outboxes
+            },
         }
         return Health(
             faults=[fault for fault in faults if faults[fault]],
             troubles=[trouble for trouble in troubles if troubles[trouble]],
-            workers=self._crew.workers.ready,
+            workers=self._runner.workers.ready,
             queued=self._backlog,
         )
 
     def _step(self) -> bool:
         """Whether it did the chores, which are due once a second."""
-        self._crew.step(0.5)
+        self._runner.step(0.5)
         if time.monotonic() - self._ticked < 1:
             return False
         self._ticked = time.monotonic()
-        if self._crew.workers.ready or not self._settings.analysis.workers:
+        if self._runner.workers.ready or not self._settings.analysis.workers:
             self._worker_seen = self._ticked
         self._receiver.tidy()
         with suppress(DatabaseError):
@@ -148,7 +152,7 @@ class Service:
 
     def _on_answer(self, sender: str, status: int) -> None:
         self._metrics.count_answer(sender, status)
-        self._crew.wake()
+        self._runner.wake()
 
     def _keep_house(self) -> None:
         keep_days = self._settings.storage.keep_days
@@ -158,9 +162,9 @@ class Service:
                 return
             self._receiver.find_committers()
             try:
-                housekeeping.sweep_results(self._database, self._spool)
+                retention.sweep_results(self._database, self._spool)
                 if keep_days and (
-                    count := sum(housekeeping.expire(self._database, self._spool, keep_days))
+                    count := sum(retention.expire(self._database, self._spool, keep_days))
                 ):
                     log.info("pruned", jobs=count)
             except (DatabaseError, OSError) as error:

@@ -7,8 +7,8 @@ import cv2
 from pydicom import uid
 from tests.rig import camera
 
-from fundusd.dicom.derived import encode
-from fundusd.dicom.wrap import wrap_jpeg
+from fundusd.admin.wrap import wrap_jpeg
+from fundusd.objects.derived import encode
 
 SECRETS = "Quenneville", "ZQ7", "19470312"
 """In every patient's name, ID and birth date, and to be in no log."""

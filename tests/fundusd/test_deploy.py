@@ -12,13 +12,14 @@ from tests.rig.programs import run, until
 from typer.main import get_command
 
 from fundusd import limits
-from fundusd.check import forms_by_kind
+from fundusd.admin.check import forms_by_kind
+from fundusd.admin.retrieve import FIND, MOVE
 from fundusd.cli.main import app
-from fundusd.dicom import concepts
-from fundusd.dicom.scope import ANALYSED_CLASSES
-from fundusd.net import receiver, store
-from fundusd.net.commitment import COMMITMENT
-from fundusd.net.retrieve import FIND, MOVE
+from fundusd.deliver import cstore
+from fundusd.deliver.commitment import COMMITMENT
+from fundusd.images.scope import ANALYSED_CLASSES
+from fundusd.objects import codes
+from fundusd.receive import scp
 
 ROOT = Path(__file__).parents[2]
 
@@ -69,7 +70,7 @@ def test_the_conformance_statement_names_what_the_code_does_and_nothing_else():
     ]
     used = {
         *ANALYSED_CLASSES,
-        store.VERIFICATION,
+        cstore.VERIFICATION,
         *(form.sop_class for form in (COMMITMENT, FIND, MOVE)),
         *(form.sop_class for form in forms),
     }
@@ -80,17 +81,17 @@ def test_the_conformance_statement_names_what_the_code_does_and_nothing_else():
 
     statuses = (
         0,
-        receiver.OUT_OF_RESOURCES,
-        receiver.WRONG_CLASS,
-        receiver.NOT_UNDERSTOOD,
-        *store._SUCCESS,
-        *store._REFUSAL,
+        scp.OUT_OF_RESOURCES,
+        scp.WRONG_CLASS,
+        scp.NOT_UNDERSTOOD,
+        *cstore._SUCCESS,
+        *cstore._REFUSAL,
     )
     assert set(re.findall(r"`([0-9A-F]{4})`", text)) == {f"{status:04X}" for status in statuses}
     private = [
         code
-        for code in vars(concepts).values()
-        if getattr(code, "scheme_designator", "") == concepts.PRIVATE_SCHEME
+        for code in vars(codes).values()
+        if getattr(code, "scheme_designator", "") == codes.PRIVATE_SCHEME
     ]
     listed = re.findall(r"\| `([A-Z_]+)` \| ([^|]+) \|", text.partition("## Private codes")[2])
     assert set(listed) == {(code.value, code.meaning) for code in private}

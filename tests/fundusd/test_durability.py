@@ -12,7 +12,7 @@ from tests.rig.daemon import SABOTEUR
 from tests.rig.programs import need, until
 
 from fundus_db.database import LEASE_SECONDS
-from fundusd.spool import Spool
+from fundusd.store.spool import Spool
 
 STEPS = {
     "file synced": r"fsync\(\d+<[^>]*/incoming/",

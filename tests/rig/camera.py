@@ -12,10 +12,10 @@ from pydicom.encaps import encapsulate
 from pynetdicom import build_context, evt
 from skimage import data
 
-from fundusd.dicom.derived import encode, item
-from fundusd.dicom.wrap import wrap_jpeg
+from fundusd.admin.wrap import wrap_jpeg
+from fundusd.deliver.cstore import VERIFICATION, Form
 from fundusd.net.association import TUNING, make_entity
-from fundusd.net.store import VERIFICATION, Form
+from fundusd.objects.derived import encode, item
 
 SIZE = 704
 DISC, FOVEA = (110, 323), (354, 351)

@@ -15,7 +15,7 @@ from tests.rig.programs import FUNDUSD, fundusd, is_alive, until
 from fundus_db import queries
 from fundus_db.database import Database
 from fundusd.net.ports import free_ports
-from fundusd.spool import Spool
+from fundusd.store.spool import Spool
 
 SABOTEUR = {
     "PYTHONPATH": os.pathsep.join(

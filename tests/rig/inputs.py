@@ -22,8 +22,8 @@ from tests.rig.camera import (
 )
 from tests.rig.programs import run
 
-from fundusd.dicom import concepts
-from fundusd.dicom.derived import encode, item
+from fundusd.objects import codes
+from fundusd.objects.derived import encode, item
 
 CASES = {}
 
@@ -221,13 +221,11 @@ SKIPPED = {
         light: {"ImageType": ["ORIGINAL", "PRIMARY", "", light]}
         for light in ("REDFREE", "RED", "BLUE", "FA", "ICG")
     },
-    "contrast agent": {
-        "ContrastBolusAgentSequence": concepts.Code("350086004", "SCT", "Fluorescein")
-    },
+    "contrast agent": {"ContrastBolusAgentSequence": codes.Code("350086004", "SCT", "Fluorescein")},
     "external camera": {
-        "AcquisitionDeviceTypeCodeSequence": concepts.Code("409903006", "SCT", "External Camera")
+        "AcquisitionDeviceTypeCodeSequence": codes.Code("409903006", "SCT", "External Camera")
     },
-    "outer eye": {"AnatomicRegionSequence": concepts.Code("28726007", "SCT", "Cornea")},
+    "outer eye": {"AnatomicRegionSequence": codes.Code("28726007", "SCT", "Cornea")},
     "several frames": {"NumberOfFrames": 2},
 }
 for _why, _tags in SKIPPED.items():

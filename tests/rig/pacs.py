@@ -9,11 +9,11 @@ from pydicom import dcmread, uid
 from pynetdicom import ALL_TRANSFER_SYNTAXES, evt
 from tests.rig.programs import need, until
 
-from fundusd.dicom.scope import ANALYSED_CLASSES
+from fundusd.deliver.commitment import COMMITMENT
+from fundusd.deliver.cstore import VERIFICATION
+from fundusd.images.scope import ANALYSED_CLASSES
 from fundusd.net.association import TUNING, make_entity
-from fundusd.net.commitment import COMMITMENT
 from fundusd.net.ports import free_ports
-from fundusd.net.store import VERIFICATION
 
 KINDS = {
     uid.EnhancedSRStorage: "report",

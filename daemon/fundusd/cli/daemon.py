@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from fundusd.analysis.records import printable
 from fundusd.cli.options import Config, open_queue
 from fundusd.cli.show import counted, say
-from fundusd.records import printable
 
 
 def demo(
@@ -17,7 +17,7 @@ def demo(
     ] = Path("demo"),
 ) -> None:
     """Run the whole loop on loopback, with a built-in camera and PACS."""
-    from fundusd.demo import run_demo
+    from fundusd.admin.demo import run_demo
 
     run_demo(output, print)
 
@@ -35,7 +35,7 @@ def serve(config: Config = None) -> None:
 
 def check(config: Config = None) -> None:
     """Test the settings, the disk and every destination, and name the fix for each failure."""
-    from fundusd.check import run_checks
+    from fundusd.admin.check import run_checks
     from fundusd.config import load_settings
 
     failed = False
@@ -57,7 +57,7 @@ def backup(
     config: Config = None,
 ) -> None:
     """Copy the queue and the spool, whether or not the daemon runs."""
-    from fundusd.backup import back_up
+    from fundusd.store.backup import back_up
 
     _, spool, database = open_queue(config)
     copied = back_up(spool, database, folder)
@@ -66,9 +66,9 @@ def backup(
 
 def migrate(config: Config = None) -> None:
     """Move a stopped daemon's queue from SQLite into the PostgreSQL database of the settings."""
-    from fundusd import storage
     from fundusd.config import load_settings
-    from fundusd.spool import Spool
+    from fundusd.store import database as storage
+    from fundusd.store.spool import Spool
 
     settings = load_settings(config).storage
     spool = Spool(settings.directory)

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fundusd.batch import Batch, Task, run_task
+from fundusd.analysis.records import Record, bare_record, flattened
+from fundusd.batch.inputs import Batch, Task, run_task
 from fundusd.cli.options import Jobs, Method, MethodOption, Model
 from fundusd.cli.show import counted, progress, say, write_csv, write_jsonl, write_table
 from fundusd.errors import UnreadableError, UsageError, needing
-from fundusd.records import Record, bare_record, flattened
 
 if TYPE_CHECKING:
-    from fundusd.journal import Journal
+    from fundusd.batch.journal import Journal
 
 
 class Format(StrEnum):
@@ -92,8 +92,8 @@ def _journal(
 ) -> AbstractContextManager["Journal | None"]:
     if path is None:
         return nullcontext()
-    from fundusd.journal import open_journal
-    from fundusd.outputs import detector_for
+    from fundusd.batch.journal import open_journal
+    from fundusd.batch.outputs import detector_for
 
     return open_journal(path, detector_for(method, model).model)
 
@@ -101,13 +101,13 @@ def _journal(
 def _answers(
     tasks: Iterator[Task], jobs: int | None, cluster: str | None, journal: "Journal | None"
 ) -> Iterator[tuple[Task, Record | UnreadableError]]:
-    from fundusd.pool import spread
+    from fundusd.processes.pool import spread
 
     known = journal.recall if journal else lambda _: None
     if not cluster:
         return spread(run_task, tasks, jobs, known=known)
     with needing("cluster"):
-        from fundusd.cluster import spread_over_cluster
+        from fundusd.batch.cluster import spread_over_cluster
     return spread_over_cluster(cluster, tasks, known)
 
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from fundusd.choosing import select
+from fundusd.analysis.records import Record, flattened
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, say, write_csv, write_jsonl
 from fundusd.errors import UsageError
-from fundusd.records import Record, flattened
+from fundusd.store.selection import select
 
 if TYPE_CHECKING:
     from fundus_db.database import Database
@@ -57,9 +57,9 @@ def export(
 ) -> None:
     """Write results as a table, in the order that they were made."""
     from fundus_db import queries
-    from fundusd.outputs import encode_mask
-    from fundusd.result import Result
-    from fundusd.spool import sync
+    from fundusd.analysis.result import Result
+    from fundusd.batch.outputs import encode_mask
+    from fundusd.store.spool import sync
 
     if resume and (state or until):
         raise UsageError("--resume takes no --state or --until: it would miss what they pass over.")
@@ -121,7 +121,7 @@ def _with_missing(
     settings: "Settings", database: "Database", results: Iterator["Result"]
 ) -> Iterator[tuple["Result", list[str] | None]]:
     from fundus_db.studies import jobs_of_studies, study_key
-    from fundusd.protocol import missing_views
+    from fundusd.analysis.protocol import missing_views
 
     while page := list(islice(results, 200)):
         judged = [result.job for result in page if settings.protocol_of(result.job.sender)]

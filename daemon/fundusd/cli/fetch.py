@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from fundusd.choosing import day
+from fundusd.analysis.records import printable
 from fundusd.cli import options as o
 from fundusd.cli.show import progress, say
 from fundusd.errors import UsageError
-from fundusd.records import printable
+from fundusd.store.selection import day
 
 if TYPE_CHECKING:
     from fundusd.config import Peer, Settings
@@ -30,8 +30,8 @@ def fetch(
 ) -> None:
     """Have a PACS send the daemon the photographs that it lacks. Live work goes first."""
     from fundus_db.studies import instances_of_study
-    from fundusd.net.retrieve import FIND, MOVE, Archive, RetrieveError, Study
-    from fundusd.net.store import UnreachableError, connect
+    from fundusd.admin.retrieve import FIND, MOVE, Archive, RetrieveError, Study
+    from fundusd.deliver.cstore import UnreachableError, connect
 
     keys = _keys(study or [], since, until)
     settings, spool, database = o.open_queue(config)

@@ -9,8 +9,8 @@ from fundusd import __version__
 from fundusd.cli import daemon, detect, export, fetch, models, queue, replay, users
 from fundusd.cli.show import say
 from fundusd.errors import UsageError
-from fundusd.interning import stop_interning_names
 from fundusd.privacy import silence_libraries
+from fundusd.processes.interning import stop_interning_names
 
 app = typer.Typer(
     no_args_is_help=True,

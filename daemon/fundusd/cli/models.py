@@ -38,8 +38,8 @@ def evaluate(
     from fundus_detector.evaluation import measures
     from fundus_detector.evaluation.page import render_page
     from fundus_detector.labels import read_labels
-    from fundusd.evaluation import read_reduced
-    from fundusd.pool import spread
+    from fundusd.batch.evaluation import read_reduced
+    from fundusd.processes.pool import spread
 
     with _explained():
         listed = read_labels(labels)
@@ -77,7 +77,7 @@ def evaluate(
 
 
 def _evaluate_one(method: str, model: Path | None, label: "Label") -> "Outcome":
-    from fundusd.evaluation import evaluate_one
+    from fundusd.batch.evaluation import evaluate_one
 
     return evaluate_one(method, model, label)
 
@@ -98,7 +98,7 @@ def train(
 ) -> None:
     """Train a method on the table's train split. Run it again to carry on after a stop."""
     from fundus_detector.labels import read_labels
-    from fundusd.evaluation import read_labelled
+    from fundusd.batch.evaluation import read_labelled
 
     with _explained():
         listed = [one for one in read_labels(labels, model_labels or ()) if one.split != "test"]
@@ -137,7 +137,7 @@ def label(
     from fundus_detector.network.method import Network
     from fundus_detector.training.pairs import carry_foveas
     from fundus_detector.training.teach import make_label, needs_label, write_labels
-    from fundusd.evaluation import read_labelled
+    from fundusd.batch.evaluation import read_labelled
 
     with _explained():
         listed = [one for one in read_labels(labels) if one.split == "train"]
@@ -154,7 +154,7 @@ def label(
 
 def _label_arches(listed: list["Label"], folder: Path, teacher: Path, model: Path | None) -> None:
     from fundus_detector.training.teach_arch import ArchTeacher, write_arch_labels
-    from fundusd.evaluation import read_labelled
+    from fundusd.batch.evaluation import read_labelled
 
     if not teacher.exists():
         with needing("train"):
@@ -168,7 +168,7 @@ def _label_arches(listed: list["Label"], folder: Path, teacher: Path, model: Pat
 
 
 def _photographs(listed: list["Label"]) -> Iterator[tuple["Label", "Pixels"]]:
-    from fundusd.evaluation import read_labelled
+    from fundusd.batch.evaluation import read_labelled
 
     with progress("Labelling", lambda: len(listed)) as advance:
         for one in listed:

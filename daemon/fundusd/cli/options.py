@@ -11,7 +11,7 @@ from fundusd.errors import UsageError
 if TYPE_CHECKING:
     from fundus_db.database import Database
     from fundusd.config import Settings
-    from fundusd.spool import Spool
+    from fundusd.store.spool import Spool
 
 
 class Method(StrEnum):
@@ -54,8 +54,8 @@ def open_queue(
     config: Path | None, *, create: bool = False
 ) -> tuple["Settings", "Spool", "Database"]:
     from fundusd.config import load_settings
-    from fundusd.spool import Spool
-    from fundusd.storage import has_queue, open_database
+    from fundusd.store.database import has_queue, open_database
+    from fundusd.store.spool import Spool
 
     settings = load_settings(config)
     spool = Spool(settings.storage.directory)

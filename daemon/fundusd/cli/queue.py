@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fundusd.choosing import job_number, select
+from fundusd.analysis.picture import draw_stored
+from fundusd.analysis.records import Record, flattened, printable
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, say, write_jsonl, write_table
 from fundusd.errors import UnreadableError, UsageError
-from fundusd.picture import draw_stored
-from fundusd.records import Record, flattened, printable
+from fundusd.store.selection import job_number, select
 
 if TYPE_CHECKING:
     from fundus_db.tables import Job
@@ -68,7 +68,7 @@ def show(
 ) -> None:
     """Show one job with its results, deliveries and whole history."""
     from fundus_db.queries import whole_job
-    from fundusd.result import Result
+    from fundusd.analysis.result import Result
 
     _, spool, database = o.open_queue(config)
     found = whole_job(database, job_number(job) or job)
@@ -168,7 +168,7 @@ def prune(
     """
     from fundus_db.actions import obstacles_to_pruning
     from fundus_db.queries import find
-    from fundusd import housekeeping
+    from fundusd.store import retention
 
     selection = select(ids, study, sender, state, since, until, required=True)
     _, spool, database = o.open_queue(config)
@@ -181,7 +181,7 @@ def prune(
     chosen = filter(may_go, find(database, selection))
     _act(
         chosen,
-        lambda job: housekeeping.prune(database, spool, job, selection.states),
+        lambda job: retention.prune(database, spool, job, selection.states),
         "pruned",
         dry_run,
         form,

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from fundusd.choosing import select
+from fundusd.analysis.records import printable
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, progress, say
 from fundusd.errors import UnreadableError, UsageError
-from fundusd.records import printable
+from fundusd.store.selection import select
 
 if TYPE_CHECKING:
     from fundus_db.tables import Job
@@ -35,9 +35,9 @@ def replay(
 ) -> None:
     """Analyse stored photographs again, or send their results again. Live work goes first."""
     from fundus_db import actions, queries
+    from fundusd.admin.replay import follow, parcels_to_resend
+    from fundusd.batch.outputs import detector_for
     from fundusd.logs import configure_logs
-    from fundusd.outputs import detector_for
-    from fundusd.replay import follow, parcels_to_resend
 
     selection = select(ids, study, sender, state, since, until, required=True)
     if resend and (method or model or no_send):

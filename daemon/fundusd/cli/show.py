@@ -10,7 +10,7 @@ from datetime import datetime
 from itertools import chain
 from typing import Any, TextIO
 
-from fundusd.records import Record, printable
+from fundusd.analysis.records import Record, printable
 
 
 def say(*lines: str) -> None:

@@ -16,7 +16,7 @@ from typing import Any
 from pynetdicom import association as association_module
 from pynetdicom import dul as dul_module
 
-from fundusd.bell import Bell
+from fundusd.processes.wakeup import Wakeup
 
 _POLL, _LONGEST = 0.001, 0.1
 """What pynetdicom asks for, and the longest that its timers then go unchecked."""
@@ -25,7 +25,7 @@ _POLL, _LONGEST = 0.001, 0.1
 def wait_for_events(association: Any) -> None:
     """Call it once the association has its connection."""
     provider, messages = association.dul, association.dimse
-    bell, news, stop = Bell(), threading.Event(), provider.stop_dul
+    bell, news, stop = Wakeup(), threading.Event(), provider.stop_dul
 
     def wake_provider() -> None:
         if threading.current_thread() is not provider:

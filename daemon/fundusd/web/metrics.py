@@ -10,8 +10,8 @@ from fundus_db import queries
 from fundus_db.database import Database
 from fundus_db.tables import LIVE, REPLAY, JobState
 from fundusd.config import Settings
-from fundusd.net.sender import Sender
-from fundusd.spool import Spool
+from fundusd.deliver.outbox import Outbox
+from fundusd.store.spool import Spool
 
 _VERDICTS = "ok", "ungradable", "skipped", "failed"
 
@@ -22,7 +22,7 @@ class Metrics(Collector):
         settings: Settings,
         spool: Spool,
         database: Database,
-        senders: Callable[[], Sequence[Sender]],
+        senders: Callable[[], Sequence[Outbox]],
     ) -> None:
         self._settings, self._spool, self._database = settings, spool, database
         self._senders = senders

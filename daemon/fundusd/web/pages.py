@@ -10,10 +10,10 @@ from fundus_db import actions, queries, studies
 from fundus_db.database import Database
 from fundus_db.queries import Selection
 from fundus_db.tables import LIVE, REPLAY, Job, JobState
-from fundusd.choosing import job_number, select
+from fundusd.analysis.picture import draw_stored
+from fundusd.analysis.protocol import missing_views
 from fundusd.errors import UnreadableError, UsageError
-from fundusd.picture import draw_stored
-from fundusd.protocol import missing_views
+from fundusd.store.selection import job_number, select
 from fundusd.web.visit import Page, Visit, go_back
 
 _NEEDS = {
@@ -74,7 +74,7 @@ def overview(visit: Visit) -> Response:
             s.trouble,
             queries.count_pending(database, s.destination.name, _COUNTED),
         )
-        for s in site.crew.senders
+        for s in site.runner.outboxes
     ]
     return visit.page(
         "overview",
@@ -129,7 +129,7 @@ def study(visit: Visit, job: Job) -> Response:
 
 
 def photograph(visit: Visit, job: Job) -> Response:
-    from fundusd.result import Result
+    from fundusd.analysis.result import Result
 
     found = Result.from_stored(job.results[-1].analysis).record("") if job.results else None
     return visit.page("photograph", [job], job=job, found=found)
@@ -150,7 +150,7 @@ def act(name: str, visit: Visit, job: Job) -> Response:
         return visit.sorry(f"Job {job.id} has nothing to {name} now. Nothing was changed.", 409)
     visit.audit(name, [job])
     actions.credit(visit.site.database, job.id, f"{name} was asked for by {visit.user}")
-    visit.site.crew.wake_all()
+    visit.site.runner.wake_all()
     return go_back(visit.form)
 
 

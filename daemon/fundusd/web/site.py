@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from fundus_db.database import Database
 from fundusd.config import Settings
-from fundusd.crew import Crew
-from fundusd.pool import Pool
-from fundusd.spool import Spool
+from fundusd.processes.pool import Pool
+from fundusd.runner import Runner
+from fundusd.store.spool import Spool
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Site:
     settings: Settings
     spool: Spool
     database: Database
-    crew: Crew
+    runner: Runner
     health: Callable[[], Health]
     painter: Pool = field(default_factory=lambda: Pool(1, 20))
     """Draws pictures, so that no file can crash the daemon."""

@@ -13,8 +13,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from fundus_db.actions import RETRIED, can_replay, needs_a_person
 from fundus_db.queries import states_of
 from fundus_db.tables import Job
+from fundusd.analysis.records import printable
 from fundusd.logs import log
-from fundusd.records import printable
 from fundusd.web.site import Site
 
 TEMPLATES = Environment(

@@ -36,9 +36,9 @@ if os.environ.get("SABOTAGE") == "no recovery":
 
     jobs._LAPSED = jobs._LAPSED.limit(0)
 if os.environ.get("SABOTAGE") == "slow start":
-    from fundusd import workers
+    from fundusd.work import supervisor
 
-    workers._SILENT_SECONDS = 4
+    supervisor._SILENT_SECONDS = 4
     time.sleep(5 * ("--multiprocessing-fork" in sys.orig_argv))
 if "FAKETIME_TIMESTAMP_FILE" in os.environ:
     # libfaketime 0.9.10 breaks the system call that time.sleep makes.

@@ -1,0 +1,34 @@
+"""From a file to a result. `serve`, `detect` and `replay` all go through here."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fundus_detector import Detector
+from fundusd.analysis.result import Result
+from fundusd.images.photograph import Photograph, read_photograph
+
+READ_WIDTH = 760
+"""Files are decoded no smaller than this, which leaves a usual field all the detail that counts."""
+_LEAST_FIELD_WIDTH = 500
+
+
+@dataclass(frozen=True)
+class Analysis:
+    photograph: Photograph
+    result: Result
+
+
+def analyse(path: Path, detector: Detector, photograph: Photograph | None = None) -> Analysis:
+    """Find the landmarks in one file. Pass `photograph` if it has been read at `READ_WIDTH`."""
+    photograph = photograph or read_photograph(path, READ_WIDTH)
+    landmarks = detector(photograph.pixels)
+    field_width = landmarks.field_width or 1
+    if field_width < _LEAST_FIELD_WIDTH and photograph.to_source.scale > 1:
+        # The field is small in its frame, so reducing the frame lost too much of it.
+        needed = max(photograph.pixels.shape) * _LEAST_FIELD_WIDTH / field_width
+        photograph = read_photograph(path, round(needed))
+        landmarks = detector(photograph.pixels)
+    landmarks = landmarks.transformed(photograph.to_source)
+    return Analysis(
+        photograph, Result(landmarks, photograph.width, photograph.height, photograph.header_side)
+    )

@@ -1,0 +1,97 @@
+"""One photograph's result, and the forms in which it is stored and shown."""
+
+import functools
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from fundus_detector import Landmarks, overlay
+from fundus_detector.arrays import Pixels, Point
+from fundusd.analysis.records import Record, bare_record
+from fundusd.images.photograph import Photograph
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+
+@dataclass(frozen=True)
+class Result:
+    landmarks: Landmarks
+    width: int
+    height: int
+    header_side: str | None
+
+    @property
+    def side_disputed(self) -> bool:
+        side = self.landmarks.side
+        return bool(side and self.header_side and side.value != self.header_side)
+
+    @property
+    def reason(self) -> str | None:
+        notes = [self.landmarks.reason]
+        if self.landmarks.side and self.side_disputed:
+            seen = self.landmarks.side.value
+            notes.append(f"the header says side {self.header_side} but the pixels show {seen}")
+        return "; ".join(filter(None, notes)) or None
+
+    def mask(self, margin: float | None) -> overlay.Mask | None:
+        margin = overlay.MASK_MARGIN if margin is None else margin
+        return overlay.disc_mask(self.landmarks, self.width, self.height, margin)
+
+    def picture(self, photograph: Photograph) -> Pixels:
+        landmarks = self.landmarks.transformed(photograph.to_source.inverse)
+        return overlay.draw(photograph.pixels, landmarks, self.header_side)
+
+    def stored(self) -> Record:
+        return dict(_adapter().dump_python(self, mode="json"))
+
+    @staticmethod
+    def from_stored(stored: Record) -> "Result":
+        return _adapter().validate_python(stored)
+
+    def record(self, source: str) -> Record:
+        """As `--format jsonl` prints it."""
+        found = self.landmarks
+        record = bare_record(source, found.status, self.reason, found.method, found.model)
+        record |= {"width": self.width, "height": self.height, "field": found.field}
+        for name, point in (("disc", found.disc), ("fovea", found.fovea)):
+            record[name] = point and {
+                "x": round(point.x, 1),
+                "y": round(point.y, 1),
+                "confidence": round(point.confidence, 3),
+                "in_view": point.in_view,
+            }
+        if disc := found.disc:
+            record["disc"] |= {
+                "diameter": round(disc.diameter, 1),
+                "outline": _rounded(disc.outline),
+                "outline_estimated": disc.outline_estimated,
+            }
+        if found.arch:
+            record["arch"] = {
+                name: _rounded(half) or None for name, half in vars(found.arch).items()
+            }
+        if side := found.side:
+            record["side"] = {
+                "value": side.value,
+                "confidence": round(side.confidence, 3),
+                "header": self.header_side,
+                "disputed": self.side_disputed,
+            }
+        if gap := found.disc_fovea:
+            record["disc_fovea"] = {
+                "pixels": round(gap.pixels, 1),
+                "disc_diameters": round(gap.disc_diameters, 2),
+                "degrees": round(gap.degrees, 1),
+            }
+        return record
+
+
+def _rounded(points: tuple[Point, ...]) -> list[list[float]]:
+    return [[round(x, 1), round(y, 1)] for x, y in points]
+
+
+@functools.cache
+def _adapter() -> "TypeAdapter[Result]":
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Result)

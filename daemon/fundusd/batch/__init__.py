@@ -1,0 +1,1 @@
+"""Running a method over files, without the daemon."""

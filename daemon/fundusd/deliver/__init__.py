@@ -1,0 +1,1 @@
+"""The third stage: sending each destination its objects."""

@@ -1,0 +1,148 @@
+"""C-STORE to one destination, and what its answers mean."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.filereader import read_file_meta_info
+from pynetdicom import build_context
+from pynetdicom.association import Association
+
+from fundus_db.tables import DeliveryState
+from fundusd.config import Peer
+from fundusd.errors import UsageError
+from fundusd.net import tls
+from fundusd.net.association import TUNING, make_entity
+from fundusd.objects.derived import copy_identifiers
+
+VERIFICATION = uid.UID("1.2.840.10008.1.1")
+PLAIN_SYNTAXES = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian
+_SUCCESS = 0x0000, 0xB000, 0xB006, 0xB007
+_REFUSAL = 0x0117, 0x0122, 0x0124
+_SLOWEST_LINE = 250_000
+"""Bytes a second."""
+
+Answer = tuple[DeliveryState, str | None]
+"""`PENDING` means: try again. A peer's own comment is dropped, as it may name a patient."""
+NO_ANSWER: Answer = DeliveryState.PENDING, "the connection broke or timed out before an answer"
+
+
+class UnreachableError(Exception):
+    """The peer cannot be called, or turns fundusd away."""
+
+
+@dataclass(frozen=True)
+class Form:
+    """A class of object, and the transfer syntaxes in which it can be sent."""
+
+    sop_class: uid.UID
+    syntaxes: tuple[uid.UID, ...] = PLAIN_SYNTAXES
+    as_it_is: bool = False
+
+    @classmethod
+    def of(cls, path: Path, kind: str) -> "Form":
+        meta = read_file_meta_info(path)
+        if kind in ("original", "preview"):
+            return cls(meta.MediaStorageSOPClassUID, (meta.TransferSyntaxUID,), as_it_is=True)
+        return cls(meta.MediaStorageSOPClassUID)
+
+
+class Link:
+    """An open association."""
+
+    def __init__(self, association: Association) -> None:
+        self.association, self._timeout = association, association.dimse_timeout or 0
+
+    @property
+    def broke(self) -> bool:
+        return not self.association.is_established
+
+    def accepts(self, form: Form) -> bool:
+        return any(
+            context.abstract_syntax == form.sop_class
+            and context.transfer_syntax[0] in form.syntaxes
+            for context in self.association.accepted_contexts
+        )
+
+    def store(self, path: Path, form: Form) -> Answer:
+        source: Path | Dataset = path
+        if not self.accepts(Form(form.sop_class, (read_file_meta_info(path).TransferSyntaxUID,))):
+            source = inflated(path)
+        self.association.dimse_timeout = self._timeout + travel_seconds(path)
+        try:
+            status = self.association.send_c_store(source).get("Status")
+        except RuntimeError:
+            status = None
+        if status is None:
+            self.association.abort()
+            return NO_ANSWER
+        return verdict(status)
+
+
+def travel_seconds(path: Path) -> float:
+    """Added to the time-out, or a large file could never cross a slow line."""
+    return path.stat().st_size / _SLOWEST_LINE
+
+
+def verdict(status: int) -> Answer:
+    if status in _SUCCESS:
+        return DeliveryState.SENT, None
+    refused = status in _REFUSAL or status >> 8 == 0xA9 or status >> 12 == 0xC
+    state = DeliveryState.REFUSED if refused else DeliveryState.PENDING
+    return state, f"the destination answered {status:04X}"
+
+
+def inflated(path: Path) -> Dataset:
+    """One of fundusd's own objects, ready to be written in a plain syntax."""
+    dataset = dcmread(path)
+    # Keeps them as bytes, should the destination need another encoding.
+    copy_identifiers(dataset, dataset)
+    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    return dataset
+
+
+@contextmanager
+def connect(
+    ae_title: str, peer: Peer, forms: Iterable[Form], handlers: Sequence[Any] = ()
+) -> Iterator[Link]:
+    assert peer.port and peer.ae_title
+    entity = make_entity(ae_title, peer.timeout_seconds)
+    # With verification offered too, a peer that takes none of the objects still associates.
+    # Each syntax stands alone, or a peer that takes both might choose the one that needs encoding.
+    contexts = [
+        build_context(form.sop_class, syntax)
+        for form in {*forms, Form(VERIFICATION)}
+        for syntax in form.syntaxes
+    ]
+    where = f"{peer.host} port {peer.port}"
+    try:
+        context = tls.client_context(peer.tls) if peer.tls else None
+        errors = tls.watch(context) if context else []
+        name = (peer.tls and peer.tls.server_name) or peer.host
+        association = entity.associate(
+            peer.host,
+            peer.port,
+            contexts,
+            peer.ae_title,
+            tls_args=(context, name) if context else None,
+            evt_handlers=[TUNING, *handlers],
+        )
+    except UsageError as error:
+        raise UnreachableError(str(error)) from error
+    except (OSError, UnicodeError) as error:
+        raise UnreachableError(f"the host {peer.host} cannot be found") from error
+    if association.is_rejected:
+        answer: Any = association.acceptor.primitive
+        raise UnreachableError(f"{where} rejected the association: {answer.reason_str}")
+    if not association.is_established and not association.rejected_contexts:
+        if errors:
+            raise UnreachableError(f"{where}: {tls.cause(errors[0])}")
+        hint = "; it may have refused our certificate" if context else ""
+        raise UnreachableError(f"no DICOM answer from {where}{hint}")
+    try:
+        yield Link(association)
+    finally:
+        association.release()

@@ -1,0 +1,220 @@
+"""One thread for each destination, which works through its deliveries."""
+
+import threading
+import time
+from contextlib import ExitStack, suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from pydicom.uid import generate_uid
+from pynetdicom import evt
+
+from fundus_db import deliveries
+from fundus_db.database import LEASE_SECONDS, Database, DatabaseError
+from fundus_db.tables import Delivery, DeliveryState
+from fundusd.config import Destination
+from fundusd.deliver import commitment
+from fundusd.deliver.cstore import Form, Link, UnreachableError, connect, travel_seconds
+from fundusd.logs import log, log_delivery
+from fundusd.privacy import describe
+from fundusd.processes.wakeup import POLL_SECONDS, Wakeup
+from fundusd.store.spool import Spool
+
+if TYPE_CHECKING:
+    from fundusd.deliver.stow import WebLink
+
+_BATCH = 30
+_LINGER = 1.5
+"""Seconds for which an association stays open for more, or for a commitment's report."""
+_LONGEST_PAUSE = 15.0
+"""Between calls to a destination that is down."""
+
+
+class Outbox:
+    def __init__(
+        self, ae_title: str, destination: Destination, spool: Spool, database: Database
+    ) -> None:
+        self.destination = destination
+        self.trouble: str | None = None
+        """Why the destination could not be reached when it was last called."""
+        self._ae_title, self._spool, self._database = ae_title, spool, database
+        self._bell, self._stop = Wakeup(), threading.Event()
+        self._batch: list[Delivery] = []
+        self._stepped = self._renewed = time.monotonic()
+        self._pause = self._used = self._expired = 0.0
+        self._link: Link | WebLink | None = None
+        self._open = ExitStack()
+        self._forms, self._expecting = set[Form](), False
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    @property
+    def stuck(self) -> bool:
+        """Whether it has been at one step for longer than that step's time-outs allow."""
+        return time.monotonic() - self._stepped > 3 * self.destination.timeout_seconds + 90
+
+    def wake(self) -> None:
+        self._bell.ring()
+
+    def expect(self) -> None:
+        """Objects are being made. An association that is opened meanwhile costs them no time."""
+        if self._forms and not (self._link or self.trouble):
+            self._expecting = True
+            self.wake()
+
+    def keep_lease(self) -> None:
+        """For another thread to call, since this one may be waiting on the destination."""
+        if (batch := list(self._batch)) and time.monotonic() - self._renewed > LEASE_SECONDS / 5:
+            with suppress(DatabaseError):
+                deliveries.renew(self._database, batch)
+            self._renewed = time.monotonic()
+
+    def stop(self) -> None:
+        self._stop.set()
+        self.wake()
+
+    def join(self, deadline: float) -> None:
+        self._thread.join(max(0, deadline - time.monotonic()))
+
+    def _run(self) -> None:
+        while not self._stop.is_set():
+            self._stepped = self._renewed = time.monotonic()
+            try:
+                self._expire_commitments()
+                self._batch = deliveries.claim(self._database, self.destination.name, _BATCH)
+                expecting, self._expecting = self._expecting, False
+                if self._batch:
+                    self._send_batch()
+                elif expecting:
+                    # If this fails, so will the objects' own call, which says why.
+                    with suppress(UnreachableError):
+                        self._call(self._forms)
+                    self._used = time.monotonic()
+                else:
+                    quiet = time.monotonic() - self._used
+                    if quiet > _LINGER:
+                        self._hang_up()
+                    # The first retries fall due within seconds.
+                    self._bell.wait(1 if quiet < 2.5 or self.trouble else POLL_SECONDS)
+            except DatabaseError as error:
+                # The lease runs out, and the objects go again under the same UIDs.
+                log.warning("queue out of reach", reason=str(error))
+                self._stop.wait(1)
+            except Exception as error:
+                log.error("sending failed", destination=self.destination.name, **describe(error))
+                self._hang_up()
+                self._stop.wait(1)
+            self._batch = []
+            self._stop.wait(self._pause)
+        self._hang_up()
+
+    def _send_batch(self) -> None:
+        forms = {delivery.id: form for delivery in self._batch if (form := self._form(delivery))}
+        waiting = [delivery for delivery in self._batch if delivery.id in forms]
+        if not waiting:
+            return
+        transaction, sent = generate_uid(None), dict[str, str]()
+        link = None
+        try:
+            link = self._call(set(forms.values()))
+            while waiting:
+                delivery, form = waiting[0], forms[waiting[0].id]
+                if self._send(link, delivery, form, transaction):
+                    sent[delivery.sop_instance_uid] = form.sop_class
+                waiting.pop(0)
+                self.trouble, self._pause = None, 0
+                if link.broke or self._stop.is_set():
+                    break
+        except UnreachableError as error:
+            self._hang_up()
+            self.trouble, self._pause = str(error), min(2 * self._pause or 0.5, _LONGEST_PAUSE)
+            log.warning("destination down", destination=self.destination.name, reason=self.trouble)
+            # Where the line dropped under one object, that one may be to blame.
+            tried = 1 if link else len(waiting)
+            deliveries.postpone(self._database, waiting[:tried], self.trouble, _LONGEST_PAUSE)
+            del waiting[:tried]
+        if waiting:
+            deliveries.give_back(self._database, waiting)
+        if (
+            sent
+            and self.destination.commit
+            and isinstance(link, Link)
+            and (failure := commitment.ask(link, transaction, sent))
+        ):
+            log.warning("no commitment", destination=self.destination.name, reason=failure)
+        self._used = time.monotonic()
+
+    def _call(self, forms: set[Form]) -> "Link | WebLink":
+        """The link of the last batch, if it will do: opening one costs more than a report."""
+        if self._link and not self._link.broke and all(map(self._link.accepts, forms)):
+            return self._link
+        self._hang_up()
+        self._forms = forms
+        if self.destination.url:
+            from fundusd.deliver.stow import connect_web
+
+            self._link = self._open.enter_context(connect_web(self.destination))
+        else:
+            offered = forms | ({commitment.COMMITMENT} if self.destination.commit else set())
+            handlers = [(evt.EVT_N_EVENT_REPORT, partial(commitment.hear, self._database))]
+            self._link = self._open.enter_context(
+                connect(self._ae_title, self.destination, offered, handlers)
+            )
+        return self._link
+
+    def _hang_up(self) -> None:
+        self._link = None
+        self._open.close()
+
+    def _expire_commitments(self) -> None:
+        """Also where none is asked for any more, since some may have been under older settings."""
+        name, seconds = self.destination.name, self.destination.commit_seconds
+        if time.monotonic() - self._expired > min(seconds, 30):
+            self._expired = time.monotonic()
+            for delivery in deliveries.expire_commitments(self._database, name, seconds):
+                log_delivery(delivery, delivery.state, delivery.reason)
+
+    def _form(self, delivery: Delivery) -> Form | None:
+        """None for one that had to be held."""
+        reason = "the destination no longer takes this sender's photographs"
+        if self.destination.serves(delivery.job.sender):
+            try:
+                return Form.of(self._spool.root / delivery.file, delivery.kind)
+            except Exception:
+                reason = "its file is missing from the spool, or damaged"
+        self._record(delivery, DeliveryState.HELD, reason)
+        return None
+
+    def _send(
+        self, link: "Link | WebLink", delivery: Delivery, form: Form, transaction: str
+    ) -> bool:
+        """Whether the destination took it."""
+        self._stepped = time.monotonic()
+        if not link.accepts(form):
+            syntax = f" as {form.syntaxes[0].name}" if form.as_it_is else ""
+            reason = f"the destination does not accept {form.sop_class.name}{syntax}"
+            self._record(delivery, DeliveryState.REFUSED, reason)
+            return False
+        if not deliveries.offer(self._database, delivery):
+            return False
+        try:
+            path = self._spool.root / delivery.file
+            self._stepped += travel_seconds(path)
+            state, why = link.store(path, form)
+        except UnreachableError:
+            raise
+        except Exception as error:
+            state, why = DeliveryState.HELD, f"its file cannot be sent ({type(error).__name__})"
+        self._record(delivery, state, why, transaction)
+        return state is DeliveryState.SENT
+
+    def _record(
+        self, delivery: Delivery, state: DeliveryState, reason: str | None, transaction: str = ""
+    ) -> None:
+        if state is DeliveryState.PENDING:
+            deliveries.postpone(self._database, [delivery], reason or "")
+        else:
+            asks = state is DeliveryState.SENT and self.destination.commit
+            promise = (transaction, self.destination.commit_seconds) if asks else None
+            deliveries.settle(self._database, delivery, state, reason, promise)
+        log_delivery(delivery, state, reason)

@@ -1,1 +1,0 @@
-"""Reading DICOM files, and writing the objects that carry a result."""

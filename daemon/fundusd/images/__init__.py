@@ -1,0 +1,1 @@
+"""From any file to upright pixels and a header."""

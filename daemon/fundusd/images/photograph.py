@@ -1,0 +1,106 @@
+"""The one reader of files: DICOM, JPEG, PNG and TIFF, told apart by their content."""
+
+import io
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
+
+from fundus_detector.arrays import Pixels
+from fundus_detector.transform import Transform
+from fundusd.errors import UnreadableError, reading
+from fundusd.images.formats import Format, file_format
+from fundusd.images.jpeg import decode_jpeg
+from fundusd.images.raster import Raster, to_raster
+from fundusd.limits import check_bytes, check_pixels
+
+if TYPE_CHECKING:
+    from pydicom import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Photograph:
+    pixels: Pixels
+    """Upright, and perhaps reduced."""
+    to_source: Transform
+    width: int
+    """Of the source, as is `height`."""
+    height: int
+    header: "Dataset | None"
+    """None for an image file."""
+    header_side: str | None = None
+
+
+def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
+    """Read a file, reduced as far as leaves its longer side `min_width` pixels.
+
+    Raises `UnreadableError`, `NotAPhotographError` or `OSError`.
+    """
+    size = path.stat().st_size
+    if path.is_dir():
+        raise UnreadableError("it is a folder that cannot be listed")
+    check_bytes(size)
+    if not size:
+        raise UnreadableError("the file is empty")
+    kind = file_format(path)
+    if kind is None:
+        raise UnreadableError("not a DICOM, JPEG, PNG or TIFF file")
+    if kind != "DICOM":
+        with reading(f"the {kind} data"):
+            return _read_image(path.read_bytes(), kind, min_width)
+    return _read_dicom(path, min_width)
+
+
+def _read_dicom(path: Path, min_width: int | None) -> Photograph:
+    # pydicom takes as long to import as six photographs take to analyse.
+    from fundusd.header import header_side, read_dicom
+    from fundusd.images.pixel_data import decode_pixels
+    from fundusd.images.scope import check_scope
+
+    header = read_dicom(path)
+    if "SOPClassUID" not in header and "DirectoryRecordSequence" not in header:
+        # pydicom drops the whole data set when a file ends inside its compressed pixels.
+        raise UnreadableError("the DICOM data set is cut off or has no SOP Class UID")
+    with reading("the DICOM header"):
+        check_scope(header)
+    with reading("the pixel data"):
+        raster = decode_pixels(header, min_width)
+    del header.PixelData
+    return replace(_upright(raster, 1), header=header, header_side=header_side(header))
+
+
+def _read_image(data: bytes, kind: Format, min_width: int | None) -> Photograph:
+    if kind == "JPEG":
+        raster = decode_jpeg(data, min_width)
+        exif = JpegImagePlugin.JpegImageFile(io.BytesIO(data)).getexif()
+        return _upright(raster, exif.get(ExifTags.Base.Orientation, 1))
+    opener = PngImagePlugin.PngImageFile if kind == "PNG" else TiffImagePlugin.TiffImageFile
+    image = opener(io.BytesIO(data))
+    check_pixels(*image.size)
+    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if samples is None:
+        raise UnreadableError(f"the {kind} data is cut off or damaged")
+    if samples.ndim == 3:
+        order = cv2.COLOR_BGR2RGB if samples.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
+        cv2.cvtColor(samples, order, dst=samples)
+    # OpenCV has turned a TIFF already.
+    turned = kind == "PNG" and "exif" in image.info
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if turned else 1
+    return _upright(to_raster(samples, min_width), orientation)
+
+
+def _upright(raster: Raster, orientation: int) -> Photograph:
+    """Apply an EXIF orientation. Reducing drops a last part block, which a flip brings first."""
+    pixels, width, height = raster.pixels, raster.width, raster.height
+    left = top = -0.5
+    if orientation in (5, 6, 7, 8):
+        pixels, width, height = pixels.transpose(1, 0, 2), height, width
+    if orientation in (2, 3, 6, 7):
+        pixels, left = pixels[:, ::-1], left + width % raster.reduction
+    if orientation in (3, 4, 7, 8):
+        pixels, top = pixels[::-1], top + height % raster.reduction
+    to_source = Transform.reduction(raster.reduction, left, top)
+    return Photograph(np.ascontiguousarray(pixels), to_source, width, height, None)

@@ -1,0 +1,1 @@
+"""Starting, waking and timing child processes, and reporting to systemd."""

@@ -1,0 +1,214 @@
+"""Answering C-ECHO and C-STORE, and hearing storage commitment reports."""
+
+import socket
+import socketserver
+import ssl
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any, cast
+
+from pydicom import Dataset
+from pynetdicom import ALL_TRANSFER_SYNTAXES, _config, build_context, dimse_messages, evt
+from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
+from pynetdicom.transport import ThreadedAssociationServer
+
+from fundus_db.database import Database, DatabaseError
+from fundus_db.tables import LIVE, REPLAY
+from fundusd.config import Settings
+from fundusd.deliver import commitment
+from fundusd.errors import TooLargeError, UnreadableError
+from fundusd.header import read_dicom, text
+from fundusd.limits import ASSOCIATIONS
+from fundusd.logs import log
+from fundusd.net import tls
+from fundusd.net.association import TUNING, make_entity
+from fundusd.net.ports import addresses_of, cannot_listen
+from fundusd.net.waiting import store_on_arrival
+from fundusd.privacy import describe
+from fundusd.receive.arrival import Arrival
+from fundusd.receive.intake import Intake
+from fundusd.store.spool import Spool
+
+OUT_OF_RESOURCES, WRONG_CLASS, NOT_UNDERSTOOD = 0xA700, 0xA900, 0xC000
+NOT_AUTHORISED = 0x0124
+
+
+class _Server(ThreadedAssociationServer):
+    request_queue_size = 256
+    daemon_threads = True
+    admits: Callable[[str], bool]
+    secure: ssl.SSLContext | None
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        return self.admits(client_address[0])
+
+    def process_request_thread(self, request: Any, client_address: Any) -> None:
+        """A connection takes none of the associations' places until it says something."""
+        try:
+            request.settimeout(self.ae.acse_timeout)
+            spoke = request.recv(1, socket.MSG_PEEK)
+            if spoke and self.secure:
+                # pynetdicom would shake hands in the one thread that accepts connections.
+                request = self.secure.wrap_socket(request, server_side=True)
+        except ssl.SSLError as error:
+            log.warning("caller refused", address=client_address[0], reason=tls.cause(error))
+            spoke = b""
+        except OSError:
+            spoke = b""
+        if spoke:
+            super().process_request_thread(request, client_address)
+        else:
+            request.close()
+
+
+class Receiver:
+    """There is one in a process, since pynetdicom's storage settings are global."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        spool: Spool,
+        database: Database,
+        intake: Intake,
+        has_room: Callable[[], bool],
+        is_busy: Callable[[], bool],
+        on_answer: Callable[[str, int], None],
+    ) -> None:
+        self._settings, self._spool, self._intake = settings, spool, intake
+        self._has_room, self._is_busy, self._on_answer = has_room, is_busy, on_answer
+        self._arrivals: dict[Arrival, threading.Thread] = {}
+        _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
+        vars(dimse_messages)["NamedTemporaryFile"] = self._open_arrival
+        listen = settings.listen
+        self._entity = make_entity(listen.ae_title, listen.silence_seconds)
+        self._entity.maximum_associations = ASSOCIATIONS
+        self._entity.add_supported_context(Verification, ALL_TRANSFER_SYNTAXES)
+        handlers: Any = [
+            TUNING,
+            (evt.EVT_CONN_OPEN, lambda event: store_on_arrival(event.assoc)),
+            (evt.EVT_REQUESTED, self._screen),
+            (evt.EVT_C_STORE, self._store),
+            (evt.EVT_N_EVENT_REPORT, partial(commitment.hear, database)),
+        ]
+        secure = tls.server_context(listen.tls) if listen.tls else None
+        self._committers: set[tuple[str | None, str]] = set()
+        self.find_committers()
+        try:
+            self._server = self._entity.make_server(
+                (listen.host, listen.port), evt_handlers=handlers, server_class=_Server
+            )
+        except OSError as error:
+            raise cannot_listen(listen.host, listen.port, "listen", error) from error
+        cast(_Server, self._server).admits = self._admits
+        cast(_Server, self._server).secure = secure
+        self._thread = threading.Thread(target=self._server.serve_forever, args=(0.5,), daemon=True)
+        self._thread.start()
+
+    @property
+    def listening(self) -> bool:
+        return self._thread.is_alive()
+
+    def find_committers(self) -> None:
+        """Look up the destinations that may call to report, so that no caller waits for that."""
+        asked = (d for d in self._settings.destinations if d.commit)
+        self._committers = {(d.ae_title, at) for d in asked for at in addresses_of(d.host)}
+
+    def tidy(self) -> None:
+        """Remove what broken associations left half received."""
+        for arrival, association in list(self._arrivals.items()):
+            if not association.is_alive():
+                self._forget(arrival)
+
+    def stop(self) -> None:
+        socketserver.BaseServer.shutdown(self._server)
+        self._server.server_close()
+        for association in self._entity.active_associations:
+            association.abort(block=False)
+
+    def _admits(self, address: str) -> bool:
+        senders = self._settings.senders
+        commits = any(at == address.removeprefix("::ffff:") for _, at in self._committers)
+        if senders and not (commits or any(sender.is_at(address) for sender in senders)):
+            log.warning("unknown sender refused", address=address)
+            return False
+        return True
+
+    def _sender(self, event: evt.Event) -> str | None:
+        caller: Any = event.assoc.requestor
+        return self._settings.sender_label(
+            caller.primitive.calling_ae_title.strip(), caller.address
+        )
+
+    def _screen(self, event: evt.Event) -> None:
+        caller: Any = event.assoc.requestor
+        title = caller.primitive.calling_ae_title.strip()
+        if (title, caller.address.removeprefix("::ffff:")) in self._committers:
+            reports = build_context(commitment.COMMITMENT.sop_class)
+            reports.scu_role = reports.scp_role = True
+            event.assoc.acceptor.supported_contexts = [*self._entity.supported_contexts, reports]
+        elif self._sender(event) is None:
+            log.warning("unknown sender refused", ae_title=title, address=caller.address)
+            # Permanent, by the service user: calling AE title not recognised.
+            event.assoc.acse.send_reject(1, 1, 3)
+            event.assoc.kill()
+        for context in caller.requested_contexts:
+            # The first one offered is taken, and a private one could not be decoded.
+            context.transfer_syntax.sort(key=lambda syntax: syntax.is_private)
+
+    def _open_arrival(self, **_: Any) -> Arrival:
+        arrival = Arrival(self._spool.incoming, self._has_room, may_wait=self._is_busy())
+        reader: Any = threading.current_thread()
+        self._arrivals[arrival] = reader.assoc
+        return arrival
+
+    def _forget(self, arrival: Arrival) -> None:
+        arrival.discard()
+        self._arrivals.pop(arrival, None)
+
+    def _store(self, event: evt.Event) -> Dataset | int:
+        sender = self._sender(event)
+        request: Any = event.request
+        arrival: Arrival | None = request._dataset_file
+        status, reason = NOT_UNDERSTOOD, "the request has no data set"
+        if sender is None:
+            sender, status, reason = "", NOT_AUTHORISED, "the caller is a destination but no sender"
+        elif arrival:
+            status, reason = self._take(arrival, request, sender)
+        if arrival:
+            self._forget(arrival)
+        self._on_answer(sender, status)
+        if not status:
+            return status
+        log.warning("refused", sender=sender, status=f"{status:04X}", reason=reason)
+        answer = Dataset()
+        answer.Status, answer.ErrorComment = status, reason[:64]
+        return answer
+
+    def _take(self, arrival: Arrival, request: Any, sender: str) -> tuple[int, str]:
+        arrival.flow()
+        if arrival.refusal:
+            return OUT_OF_RESOURCES, arrival.refusal
+        try:
+            header = read_dicom(arrival.path, pixels=False)
+            sop_class = text(header, "SOPClassUID")
+            if not (sop_class and text(header, "SOPInstanceUID")):
+                return NOT_UNDERSTOOD, "no SOP Class UID and SOP Instance UID in the data set"
+            if sop_class != request.AffectedSOPClassUID:
+                return WRONG_CLASS, "the data set is not of the request's class"
+            asker = (request.MoveOriginatorApplicationEntityTitle or "").strip()
+            priority = REPLAY if asker == self._settings.listen.ae_title else LIVE
+            self._intake.take(arrival.path, arrival.digest.hexdigest(), header, sender, priority)
+        except TooLargeError as error:
+            return OUT_OF_RESOURCES, str(error)
+        except UnreadableError as error:
+            return NOT_UNDERSTOOD, str(error)
+        except OSError as error:
+            return OUT_OF_RESOURCES, f"the disk cannot take the file: {error.strerror}"
+        except DatabaseError as error:
+            log.warning("queue out of reach", reason=str(error))
+            return OUT_OF_RESOURCES, "the database cannot take the file"
+        except Exception as error:
+            log.error("receiving failed", **describe(error))
+            return OUT_OF_RESOURCES, "a fault in fundusd"
+        return 0, ""

@@ -1,0 +1,1 @@
+"""What the stages share: the spool and the database, and routing, backup and retention."""

@@ -1,0 +1,151 @@
+import base64
+import io
+import json
+import re
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+from pydicom import dcmread
+from tests.campaign.accounts import data_set_digest
+from tests.rig import camera
+from tests.rig.certificates import Authority
+from tests.rig.pacs import Orthanc, kind_of
+from tests.rig.programs import until
+
+from fundusd.config import Destination, MutualTls
+from fundusd.deliver.cstore import Form, UnreachableError
+from fundusd.deliver.stow import connect_web
+from fundusd.net.tls import server_context
+from fundusd.objects.derived import item
+
+PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
+JSON = "application/dicom+json; charset=utf-8"
+
+
+def test_orthanc_gets_every_object_once_it_is_back(running, serve, tmp_path):
+    if not PLUGIN.exists():
+        pytest.skip("Orthanc's DICOMweb plugin is not installed; .ci/run names its package")
+    web = {"Plugins": [str(PLUGIN)], "DicomWeb": {"Enable": True}, "AuthenticationEnabled": True}
+    orthanc = Orthanc(tmp_path / "orthanc", **web, RegisteredUsers={"a": "secret"})
+    place = {
+        "name": "web",
+        "url": f"http://127.0.0.1:{orthanc.http}/dicom-web",
+        "authorization": "Basic " + base64.b64encode(b"a:secret").decode(),
+        "send": ["report", "mask", "overlay", "preview", "original"],
+    }
+    daemon = serve(destinations=[place])
+    daemon.send(source := camera.photograph())
+    until(lambda: "destination web is down" in daemon.get("/health"))
+    running(orthanc)
+    assert [d.state for d in daemon.settled()[0].deliveries] == ["sent"] * 5
+    daemon.command("check")
+    daemon.configure(destinations=[place | {"authorization": "Basic eDp5"}])
+    assert "HTTP 401 Unauthorized" in daemon.command("check", status=1).stdout
+
+    orthanc.stop()
+    (files,) = running(Orthanc(tmp_path / "orthanc")).studies().values()
+    by_kind = {kind_of(dcmread(io.BytesIO(file))): file for file in files}
+    assert sorted(by_kind) == sorted(place["send"]) and "secret" not in daemon.log
+    assert data_set_digest(by_kind["original"]) == data_set_digest(daemon.file(source).read_bytes())
+
+
+def listed(**sequences):
+    entries = {
+        key: [item(ReferencedSOPInstanceUID="2.25.1", **more)] for key, more in sequences.items()
+    }
+    return json.dumps(item(**entries).to_json_dict())
+
+
+def failed(reason):
+    return listed(FailedSOPSequence={"FailureReason": reason})
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "body", "outcome"),
+    [
+        (200, JSON, listed(ReferencedSOPSequence={}), "sent"),
+        (202, JSON, listed(ReferencedSOPSequence={"WarningReason": 0xB000}), "sent"),
+        (200, JSON, failed(0xA700), "pending .* A700"),
+        (200, JSON, failed(0), "pending .* lists it as failed"),
+        (202, JSON, failed(0xC000), "refused .* C000"),
+        (409, JSON, failed(0x0110), "pending .* 0110"),
+        (409, JSON, failed(0x0122), "refused .* 0122"),
+        (200, "text/html", "<p>Please log in", "pending .* does not list it"),
+        (200, JSON, "{broken", "pending .* does not list it"),
+        (415, "text/plain", "", "refused .* 415"),
+        (503, "text/plain", "", "pending .* 503"),
+        (404, "text/plain", "", "down .* 404"),
+        (307, "text/plain", "", "down .* 307"),
+    ],
+)
+def test_only_an_object_that_the_reply_lists_as_stored_counts_as_sent(
+    tmp_path, status, kind, body, outcome
+):
+    answer, calls = post(tmp_path, status, kind, body)
+    assert re.match(outcome, answer) and calls == ["/rs/studies"]
+
+
+def test_https_needs_both_certificates_to_hold(tmp_path):
+    authority, stored = Authority(tmp_path / "ca"), listed(ReferencedSOPSequence={})
+    good, expired = authority.issue("good"), authority.issue("old", expired=True)
+    for theirs, ours, outcome in (
+        (good, good, "sent"),
+        (expired, good, "down .* certificate has expired"),
+        (good, None, "down .* its certificate is refused"),
+        (good, expired, "down"),
+    ):
+        answer, calls = post(tmp_path, 200, JSON, stored, theirs, ours)
+        assert re.match(outcome, answer) and len(calls) == (outcome == "sent")
+
+
+def post(folder, status, kind, body, theirs=None, ours=None):
+    """Send one file to a server that gives this reply."""
+    calls = []
+
+    class Reply(BaseHTTPRequestHandler):
+        def do_POST(self):
+            calls.append(self.rfile.read(int(self.headers["Content-Length"])) and self.path)
+            self.send_response_only(status)
+            for name, value in {
+                "Content-Type": kind,
+                "Content-Length": len(body),
+                "Location": "/elsewhere",
+            }.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body.encode())
+
+    file = camera.save(camera.photograph(SOPInstanceUID="2.25.1"), folder / "a.dcm")
+    with ThreadingHTTPServer(("127.0.0.1", 0), Reply) as server:
+        if theirs:
+            server.socket = server_context(MutualTls(**theirs)).wrap_socket(server.socket, True)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"{'https' if theirs else 'http'}://127.0.0.1:{server.server_port}/rs"
+        with connect_web(Destination(name="web", url=url, tls=ours)) as link:
+            try:
+                answer = link.store(file, Form.of(file, "original"))
+            except UnreachableError as error:
+                answer = "down", error
+        server.shutdown()
+    return "{} {}".format(*answer), calls
+
+
+def test_an_object_under_which_the_line_drops_holds_up_no_other(serve):
+    class Choke(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            stored = dcmread(io.BytesIO(body[body.index(b"DICM") - 128 : body.rindex(b"\r\n--")]))
+            if kind_of(stored) != "report":
+                reply = listed(ReferencedSOPSequence={}).replace("2.25.1", stored.SOPInstanceUID)
+                self.wfile.write(f"HTTP/1.0 200 OK\r\nContent-Type: {JSON}\r\n\r\n{reply}".encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Choke) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        daemon = serve(
+            destinations=[{"name": "web", "url": f"http://127.0.0.1:{server.server_port}"}]
+        )
+        daemon.send(camera.photograph())
+        until(lambda: [d.state for d in daemon.jobs()[0].deliveries] == ["pending", "sent", "sent"])
+        server.shutdown()
