@@ -8,7 +8,7 @@ from pydicom import uid
 from tests.rig import camera
 
 from fundusd.admin.wrap import wrap_jpeg
-from fundusd.objects.derived import encode
+from fundusd.objects.encoding import encode
 
 SECRETS = "Quenneville", "ZQ7", "19470312"
 """In every patient's name, ID and birth date, and to be in no log."""

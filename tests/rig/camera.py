@@ -15,7 +15,7 @@ from skimage import data
 from fundusd.admin.wrap import wrap_jpeg
 from fundusd.deliver.cstore import VERIFICATION, Form
 from fundusd.net.association import TUNING, make_entity
-from fundusd.objects.derived import encode, item
+from fundusd.objects.encoding import encode, item
 
 SIZE = 704
 DISC, FOVEA = (110, 323), (354, 351)

@@ -23,7 +23,7 @@ from tests.rig.camera import (
 from tests.rig.programs import run
 
 from fundusd.objects import codes
-from fundusd.objects.derived import encode, item
+from fundusd.objects.encoding import encode, item
 
 CASES = {}
 

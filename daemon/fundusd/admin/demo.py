@@ -20,7 +20,7 @@ from fundusd.deliver.cstore import Form, UnreachableError, connect
 from fundusd.errors import UsageError
 from fundusd.images.jpeg import encode_picture
 from fundusd.net.ports import free_ports
-from fundusd.objects.derived import encode
+from fundusd.objects.encoding import encode
 
 _SETTINGS = """\
 listen.port = {listen}

@@ -8,7 +8,7 @@ from pydicom import Dataset, uid
 
 from fundusd.deliver.cstore import Form, Link, UnreachableError
 from fundusd.header import text
-from fundusd.objects.derived import item
+from fundusd.objects.encoding import item
 
 FIND, MOVE = (Form(uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{last}")) for last in (1, 2))
 """Of the study root model."""

@@ -7,7 +7,7 @@ from pydicom.encaps import encapsulate
 
 from fundusd.images.jpeg import read_frame
 from fundusd.objects import codes as c
-from fundusd.objects.derived import item
+from fundusd.objects.encoding import item
 
 
 def wrap_jpeg(jpeg: bytes, **attributes: Any) -> Dataset:

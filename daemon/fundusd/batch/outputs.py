@@ -59,7 +59,8 @@ def _outputs(analysis: Analysis, detector: Detector, task: Task) -> Iterator[tup
         yield "mask.png", encode_mask(mask)
     if photograph.header is not None:
         from fundusd.objects.build import build_objects
-        from fundusd.objects.derived import Origin, encode
+        from fundusd.objects.encoding import encode
+        from fundusd.objects.origin import Origin
 
         # With no installation to go by, objects share a UID only if they say the same.
         edition = f"{detector.model} {task.mask_margin}"

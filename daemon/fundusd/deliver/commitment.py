@@ -11,7 +11,7 @@ from fundus_db.database import Database, DatabaseError
 from fundusd.deliver.cstore import Form, Link
 from fundusd.header import number, text
 from fundusd.logs import log, log_delivery
-from fundusd.objects.derived import item
+from fundusd.objects.encoding import item
 
 COMMITMENT = Form(uid.UID("1.2.840.10008.1.20.1"))
 _WELL_KNOWN_INSTANCE = "1.2.840.10008.1.20.1.1"

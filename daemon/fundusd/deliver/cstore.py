@@ -16,7 +16,7 @@ from fundusd.config import Peer
 from fundusd.errors import UsageError
 from fundusd.net import tls
 from fundusd.net.association import TUNING, make_entity
-from fundusd.objects.derived import copy_identifiers
+from fundusd.objects.inherited import copy_identifiers
 
 VERIFICATION = uid.UID("1.2.840.10008.1.1")
 PLAIN_SYNTAXES = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian

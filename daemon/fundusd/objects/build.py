@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydicom import Dataset
 
 from fundusd.analysis.pipeline import Analysis
-from fundusd.objects.derived import Origin
+from fundusd.objects.origin import Origin
 from fundusd.objects.presentation import build_presentation
 from fundusd.objects.preview import build_preview
 from fundusd.objects.report import build_report

@@ -11,7 +11,7 @@ import numpy as np
 
 from fundus_detector.arrays import Array, Point
 from fundusd.objects.codes import Code
-from fundusd.objects.derived import Encoded, encoded_item
+from fundusd.objects.encoding import Encoded, encoded_item
 
 CONTAINS, MODIFIER, CONTEXT = "CONTAINS", "HAS CONCEPT MOD", "HAS OBS CONTEXT"
 

@@ -10,7 +10,9 @@ from pydicom import Dataset, uid
 from fundus_detector import overlay
 from fundusd.analysis.result import Result
 from fundusd.objects.content import graphic_data
-from fundusd.objects.derived import Origin, derived, item
+from fundusd.objects.derived import derived
+from fundusd.objects.encoding import item
+from fundusd.objects.origin import Origin
 
 
 def build_presentation(origin: Origin, result: Result) -> Dataset:

@@ -7,7 +7,8 @@ from fundus_detector.arrays import Pixels
 from fundus_detector.overlay import CAPTION
 from fundusd.header import text
 from fundusd.images.jpeg import encode_picture
-from fundusd.objects.derived import Origin, derived
+from fundusd.objects.derived import derived
+from fundusd.objects.origin import Origin
 
 
 def build_preview(origin: Origin, picture: Pixels) -> Dataset:

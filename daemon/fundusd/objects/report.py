@@ -12,7 +12,9 @@ from fundusd.analysis.result import Result
 from fundusd.objects import codes as c
 from fundusd.objects import content
 from fundusd.objects.content import CONTEXT, MODIFIER, code, container, number, text
-from fundusd.objects.derived import Encoded, Origin, derive_uid, derived, encoded_item, item
+from fundusd.objects.derived import derived
+from fundusd.objects.encoding import Encoded, encoded_item, item
+from fundusd.objects.origin import Origin, derive_uid
 
 REPORT_CLASSES = {"enhanced": uid.EnhancedSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
 _SIDES = {"L": c.LEFT, "R": c.RIGHT}

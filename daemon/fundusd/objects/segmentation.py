@@ -7,7 +7,9 @@ from fundus_detector.overlay import Mask
 from fundusd.analysis.result import Result
 from fundusd.header import text
 from fundusd.objects import codes as c
-from fundusd.objects.derived import Origin, derived, item
+from fundusd.objects.derived import derived
+from fundusd.objects.encoding import item
+from fundusd.objects.origin import Origin
 
 
 def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:

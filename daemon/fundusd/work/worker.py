@@ -25,7 +25,8 @@ from fundusd.errors import NotAPhotographError, UnreadableError, UsageError
 from fundusd.images.photograph import read_photograph
 from fundusd.logs import configure_logs, log
 from fundusd.objects.build import build_objects
-from fundusd.objects.derived import Origin, encode
+from fundusd.objects.encoding import encode
+from fundusd.objects.origin import Origin
 from fundusd.privacy import describe
 from fundusd.processes.wakeup import POLL_SECONDS, Wakeup
 from fundusd.store.database import open_database

@@ -8,7 +8,7 @@ from tests.rig.programs import until
 
 from fundusd.deliver.commitment import COMMITMENT
 from fundusd.net.association import make_entity
-from fundusd.objects.derived import item
+from fundusd.objects.encoding import item
 
 INSTANCE = "1.2.840.10008.1.20.1.1"
 

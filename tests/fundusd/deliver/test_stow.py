@@ -18,7 +18,7 @@ from fundusd.config import Destination, MutualTls
 from fundusd.deliver.cstore import Form, UnreachableError
 from fundusd.deliver.stow import connect_web
 from fundusd.net.tls import server_context
-from fundusd.objects.derived import item
+from fundusd.objects.encoding import item
 
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 JSON = "application/dicom+json; charset=utf-8"

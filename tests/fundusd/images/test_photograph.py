@@ -17,7 +17,7 @@ from tests.rig.inputs import by_pillow
 from fundusd.errors import NotAPhotographError, UnreadableError
 from fundusd.images.jpeg import read_frame
 from fundusd.images.photograph import read_photograph
-from fundusd.objects.derived import encode
+from fundusd.objects.encoding import encode
 from fundusd.work.resent_uids import fingerprint, same_picture
 
 SMALL = np.ascontiguousarray(camera.retina()[::16, ::16])

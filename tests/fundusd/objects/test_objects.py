@@ -23,7 +23,8 @@ from fundusd.header import raw, read_dicom
 from fundusd.images.photograph import Photograph
 from fundusd.objects import codes as concepts
 from fundusd.objects.build import build_objects
-from fundusd.objects.derived import Origin, encode
+from fundusd.objects.encoding import encode
+from fundusd.objects.origin import Origin
 
 FOUND = Landmarks(
     "ok",
