@@ -22,7 +22,7 @@ def trials(model, label):
     from fundus_detector.evaluation.spoiling import STEPS, cut_away, narrowed, spoil
     from fundus_detector.field import find_field
     from fundus_detector.landmarks import RIGHT_WITHIN, Fault
-    from fundus_detector.training.lighting import shade, swell
+    from fundus_detector.network.training.lighting import shade, swell
     from fundusd.images.photograph import read_photograph
 
     photograph, tally = read_photograph(label.image, _WIDTH), Counter()

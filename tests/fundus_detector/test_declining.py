@@ -16,9 +16,9 @@ from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
 from fundus_detector.method import SHIPPED_MODELS, Findings
 from fundus_detector.network.method import Network
+from fundus_detector.network.training.lighting import shade, swell
 from fundus_detector.network.views import cut_square
 from fundus_detector.overlay import disc_mask
-from fundus_detector.training.lighting import shade, swell
 from fundus_detector.verdict import capped, vouch
 
 

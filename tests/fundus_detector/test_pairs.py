@@ -9,8 +9,8 @@ import pytest
 from tests.rig import camera
 
 from fundus_detector.labels import Label
-from fundus_detector.training.pairs import carry, carry_foveas, features_of
-from fundus_detector.training.teach import ModelLabel
+from fundus_detector.network.training.pairs import carry, carry_foveas, features_of
+from fundus_detector.network.training.teach import ModelLabel
 
 
 def aimed_elsewhere():

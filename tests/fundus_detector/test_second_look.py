@@ -11,9 +11,9 @@ from fundus_detector.field import find_field
 from fundus_detector.labels import Label
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.network.method import Network
+from fundus_detector.network.training.examples import load_example
+from fundus_detector.network.training.samples import macula_sample
 from fundus_detector.network.views import cut_square
-from fundus_detector.training.examples import load_example
-from fundus_detector.training.samples import macula_sample
 
 
 @pytest.mark.parametrize("cells", [(0, 1), (0, -1), (1, 0), (-1, 0)])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from fundus_detector.training.tuning import best_bias, fit_weights
+from fundus_detector.network.training.tuning import best_bias, fit_weights
 
 
 def test_a_clue_never_counts_the_wrong_way():

@@ -113,7 +113,7 @@ def train(
             train_shape(listed, read_labelled, output, say)
         else:
             with needing("train"):
-                from fundus_detector.training.network import train_network
+                from fundus_detector.network.training.recipe import train_network
             steps = locator_steps, refiner_steps, tracer_steps, pinpointer_steps
             train_network(listed, read_labelled, output, say, *steps)
     say(f"Use it with: --method {method} --model {output}")
@@ -135,8 +135,8 @@ def label(
     from fundus_detector.labels import read_labels
     from fundus_detector.method import SHIPPED_MODELS
     from fundus_detector.network.method import Network
-    from fundus_detector.training.pairs import carry_foveas
-    from fundus_detector.training.teach import make_label, needs_label, write_labels
+    from fundus_detector.network.training.pairs import carry_foveas
+    from fundus_detector.network.training.teach import make_label, needs_label, write_labels
     from fundusd.batch.evaluation import read_labelled
 
     with _explained():
@@ -153,12 +153,12 @@ def label(
 
 
 def _label_arches(listed: list["Label"], folder: Path, teacher: Path, model: Path | None) -> None:
-    from fundus_detector.training.teach_arch import ArchTeacher, write_arch_labels
+    from fundus_detector.network.training.teach_arch import ArchTeacher, write_arch_labels
     from fundusd.batch.evaluation import read_labelled
 
     if not teacher.exists():
         with needing("train"):
-            from fundus_detector.training.veins import train_teacher
+            from fundus_detector.network.training.veins import train_teacher
         train_teacher(listed, read_labelled, teacher, say)
     trace = ArchTeacher(teacher, model)
     made = [found for one, rgb in _photographs(listed) if (found := trace(one, rgb))]

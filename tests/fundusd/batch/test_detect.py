@@ -19,9 +19,9 @@ from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, until
 from fundus_detector import detect
 from fundus_detector.labels import read_labels
 from fundus_detector.method import SHIPPED_MODELS
+from fundus_detector.network.training import teach_arch
+from fundus_detector.network.training.teach_arch import ArchTeacher, write_arch_labels
 from fundus_detector.network.views import FAN
-from fundus_detector.training import teach_arch
-from fundus_detector.training.teach_arch import ArchTeacher, write_arch_labels
 from fundusd.errors import UnreadableError
 from fundusd.processes.pool import Pool, spread
 

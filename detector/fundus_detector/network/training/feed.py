@@ -9,9 +9,9 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from fundus_detector.training.lighting import Random
-from fundus_detector.training.losses import Batch
-from fundus_detector.training.samples import Sample
+from fundus_detector.network.training.lighting import Random
+from fundus_detector.network.training.losses import Batch
+from fundus_detector.network.training.samples import Sample
 
 FRESH = 16
 """The samples that are drawn for each step."""

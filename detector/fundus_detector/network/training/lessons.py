@@ -8,10 +8,10 @@ import numpy as np
 
 from fundus_detector.arrays import Array
 from fundus_detector.labels import LabelsError
-from fundus_detector.training.examples import Example
-from fundus_detector.training.fans import Retina, fan_sample
-from fundus_detector.training.lighting import Random
-from fundus_detector.training.samples import (
+from fundus_detector.network.training.examples import Example
+from fundus_detector.network.training.fans import Retina, fan_sample
+from fundus_detector.network.training.lighting import Random
+from fundus_detector.network.training.samples import (
     Sample,
     close_up_sample,
     decoy_sample,

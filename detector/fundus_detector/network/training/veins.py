@@ -5,12 +5,12 @@ from pathlib import Path
 
 from fundus_detector.detector import Detector
 from fundus_detector.labels import Label, LabelsError, Reader
-from fundus_detector.training.architecture import Tracer
-from fundus_detector.training.fans import load_retina
-from fundus_detector.training.fit import learn
-from fundus_detector.training.lessons import tracer_lessons
-from fundus_detector.training.losses import tracer_loss
-from fundus_detector.training.teach_arch import TEACHER_FAN, TEACHER_SQUARE
+from fundus_detector.network.training.architecture import Tracer
+from fundus_detector.network.training.fans import load_retina
+from fundus_detector.network.training.fit import learn
+from fundus_detector.network.training.lessons import tracer_lessons
+from fundus_detector.network.training.losses import tracer_loss
+from fundus_detector.network.training.teach_arch import TEACHER_FAN, TEACHER_SQUARE
 
 _WINDOW = 160, 192
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
+from fundus_detector.network.training.lighting import Random
 from fundus_detector.network.views import OVERVIEW
-from fundus_detector.training.lighting import Random
 
 _SIZE = OVERVIEW
 

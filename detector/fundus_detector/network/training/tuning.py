@@ -17,9 +17,9 @@ from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
 from fundus_detector.method import Findings
 from fundus_detector.network.method import Clues, Network, Tuning, stretched
+from fundus_detector.network.training.examples import Example
+from fundus_detector.network.training.lighting import Random, add_lesions, shade, swell
 from fundus_detector.network.views import cut_square
-from fundus_detector.training.examples import Example
-from fundus_detector.training.lighting import Random, add_lesions, shade, swell
 
 UNTUNED = Tuning(Clues([0, 1, 0, 0], [0, 1], [0, 0, 0]), disc_drop=0, outline_bias=0)
 """Each confidence is the heat map's own."""

@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from fundus_detector.training.export import export
-from fundus_detector.training.feed import feed
-from fundus_detector.training.lighting import Random
-from fundus_detector.training.losses import Batch
-from fundus_detector.training.samples import Sample
+from fundus_detector.network.training.export import export
+from fundus_detector.network.training.feed import feed
+from fundus_detector.network.training.lighting import Random
+from fundus_detector.network.training.losses import Batch
+from fundus_detector.network.training.samples import Sample
 
 _CHECKPOINT_EVERY = 200
 

@@ -9,9 +9,9 @@ from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.fan import Fan, shares, unroll
 from fundus_detector.field import find_field
 from fundus_detector.labels import Label, Reader, read_mask
+from fundus_detector.network.training.lighting import Random, relight
+from fundus_detector.network.training.samples import Sample
 from fundus_detector.network.views import FAN_STRIDE, cut_square, standardise
-from fundus_detector.training.lighting import Random, relight
-from fundus_detector.training.samples import Sample
 
 
 @dataclass(frozen=True, eq=False)

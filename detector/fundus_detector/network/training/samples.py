@@ -7,6 +7,16 @@ import numpy as np
 
 from fundus_detector.arrays import Array
 from fundus_detector.field import fill
+from fundus_detector.network.training.decoys import draw_decoy
+from fundus_detector.network.training.examples import UNKNOWN, Example
+from fundus_detector.network.training.lighting import (
+    Random,
+    add_lesions,
+    relight,
+    shade,
+    stray_light,
+    swell,
+)
 from fundus_detector.network.views import (
     CLOSE_UP,
     DISC_WINDOW,
@@ -16,16 +26,6 @@ from fundus_detector.network.views import (
     SQUARE,
     halved,
     standardise,
-)
-from fundus_detector.training.decoys import draw_decoy
-from fundus_detector.training.examples import UNKNOWN, Example
-from fundus_detector.training.lighting import (
-    Random,
-    add_lesions,
-    relight,
-    shade,
-    stray_light,
-    swell,
 )
 
 Sample = dict[str, Array | float]

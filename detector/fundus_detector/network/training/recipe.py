@@ -9,20 +9,25 @@ from pathlib import Path
 from fundus_detector.labels import Label, Reader
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.network.method import FILES, Network, Tuning
-from fundus_detector.network.views import CLOSE_UP, FAN, MACULA, OVERVIEW, SQUARE
-from fundus_detector.training.architecture import Locator, Pinpointer, Refiner, Tracer
-from fundus_detector.training.examples import centre_discs, load_example
-from fundus_detector.training.fans import load_retina
-from fundus_detector.training.fit import learn
-from fundus_detector.training.lessons import (
+from fundus_detector.network.training.architecture import Locator, Pinpointer, Refiner, Tracer
+from fundus_detector.network.training.examples import centre_discs, load_example
+from fundus_detector.network.training.fans import load_retina
+from fundus_detector.network.training.fit import learn
+from fundus_detector.network.training.lessons import (
     locator_lessons,
     pinpointer_lessons,
     refiner_lessons,
     shows_macula,
     tracer_lessons,
 )
-from fundus_detector.training.losses import locator_loss, pinpointer_loss, refiner_loss, tracer_loss
-from fundus_detector.training.tuning import UNTUNED, tune
+from fundus_detector.network.training.losses import (
+    locator_loss,
+    pinpointer_loss,
+    refiner_loss,
+    tracer_loss,
+)
+from fundus_detector.network.training.tuning import UNTUNED, tune
+from fundus_detector.network.views import CLOSE_UP, FAN, MACULA, OVERVIEW, SQUARE
 
 Say = Callable[[str], None]
 _TRACER_WINDOW = FAN[0], 160

@@ -13,8 +13,8 @@ import numpy as np
 from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.field import find_field
 from fundus_detector.labels import Reader
+from fundus_detector.network.training.teach import ModelLabel
 from fundus_detector.network.views import SQUARE, cut_square
-from fundus_detector.training.teach import ModelLabel
 from fundus_detector.transform import Transform
 
 Features = tuple[Array, Array, Transform]
