@@ -45,11 +45,15 @@ class Fovea(_Landmark):
 
 @dataclass(frozen=True)
 class Disc(_Landmark):
+    """The optic disc. Its point is the centre of its outline."""
+
     diameter: float
     """Of a circle with the outline's area."""
     outline: tuple[Point, ...]
     outline_estimated: bool = False
     """True when the method sees no outline, and this is a circle of the usual size."""
+    whole: bool = True
+    """False when the field's edge cuts it. Its outline and diameter are then completed."""
 
     @classmethod
     def circular(cls, point: Point, diameter: float, confidence: float) -> "Disc":
@@ -70,7 +74,7 @@ class Arch:
     """
 
     superior: tuple[Point, ...]
-    """The one nearer the top of the picture."""
+    """The one nearer the top of the head."""
     inferior: tuple[Point, ...]
 
     @property
@@ -92,8 +96,8 @@ class Side:
 class DiscFovea:
     pixels: float
     disc_diameters: float
-    degrees: float
-    """Positive when the fovea lies below the disc, in either eye."""
+    degrees: float | None
+    """Positive when the fovea lies below the disc, in either eye. None after an unknown turn."""
 
 
 @dataclass(frozen=True)
@@ -114,15 +118,15 @@ class Landmarks:
     side: Side | None = None
     disc_out_of_view: bool = False
     """True when there is no disc because it is known to lie outside the field."""
-    whole_disc_in_view: bool = False
+    down: Point | None = (0.0, 1.0)
+    """The direction of the patient's feet in the picture; None after an unknown turn."""
 
     @property
     def disc_fovea(self) -> DiscFovea | None:
         if self.disc is None or self.fovea is None:
             return None
-        across, down = self.fovea.x - self.disc.x, self.fovea.y - self.disc.y
-        pixels = math.hypot(across, down)
-        degrees = math.degrees(math.atan2(down, abs(across)))
+        step = self.fovea.x - self.disc.x, self.fovea.y - self.disc.y
+        pixels, degrees = math.hypot(*step), self.down and slope(step, self.down)
         return DiscFovea(pixels, pixels / self.disc.diameter, degrees)
 
     def transformed(self, transform: Transform) -> "Landmarks":
@@ -132,7 +136,14 @@ class Landmarks:
             disc=self.disc and self.disc.transformed(transform),
             fovea=self.fovea and self.fovea.transformed(transform),
             arch=self.arch and self.arch.transformed(transform),
+            down=self.down and transform.turned(self.down),
         )
+
+
+def slope(step: Point, down: Point = (0, 1)) -> float:
+    """By how many degrees a step falls below the level, whether it runs left or right."""
+    (x, y), (a, b) = step, down
+    return math.degrees(math.atan2(x * a + y * b, abs(x * b - y * a)))
 
 
 def circle(centre: Point, radius: float, points: int = 48) -> tuple[Point, ...]:

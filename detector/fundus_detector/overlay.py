@@ -49,7 +49,7 @@ def shapes(landmarks: Landmarks, width: int, height: int) -> list[Shape]:
         unit = (landmarks.field_width or width) / 100
         inner, outer = (circle(fovea.point, radius * unit, 4) for radius in (2.5, 5.5))
         lines += [("fovea", tick) for tick in zip(inner, outer, strict=True)]
-        if disc and landmarks.whole_disc_in_view and not disc.outline_estimated:
+        if disc and not disc.outline_estimated:
             rings = (circle(fovea.point, count * disc.diameter, 120) for count in (1, 2))
             lines += [("zones", (*ring, ring[0])) for ring in rings]
 
@@ -119,7 +119,8 @@ def caption(landmarks: Landmarks, header_side: str | None = None) -> list[str]:
         )
     lines = [CAPTION, ", ".join(facts)]
     if gap := landmarks.disc_fovea:
-        lines.append(f"disc to fovea {gap.disc_diameters:.2f} diameters, {gap.degrees:.1f} degrees")
+        angle = "" if gap.degrees is None else f", {gap.degrees:.1f} degrees"
+        lines.append(f"disc to fovea {gap.disc_diameters:.2f} diameters{angle}")
     if landmarks.reason:
         prefix = "" if landmarks.status == "ok" else f"{landmarks.status}: "
         lines.append(prefix + landmarks.reason)

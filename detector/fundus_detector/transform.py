@@ -1,4 +1,4 @@
-"""Moving points and pixels between a photograph and its scaled or cut-out copies."""
+"""Moving points and pixels between a photograph and its scaled, turned or cut-out copies."""
 
 from dataclasses import dataclass
 
@@ -6,6 +6,10 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Point
+
+Axes = tuple[Point, Point]
+"""Where a copy's right and down point in the original: unit vectors at a right angle."""
+UPRIGHT: Axes = (1.0, 0.0), (0.0, 1.0)
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,7 @@ class Transform:
     scale: float = 1.0
     x: float = 0.0
     y: float = 0.0
+    axes: Axes = UPRIGHT
 
     @classmethod
     def reduction(cls, scale: float, left: float = -0.5, top: float = -0.5) -> "Transform":
@@ -22,23 +27,37 @@ class Transform:
         return cls(scale, left + scale / 2, top + scale / 2)
 
     @classmethod
-    def window(cls, centre: Point, side: float, size: int) -> "Transform":
+    def window(cls, centre: Point, side: float, size: int, axes: Axes = UPRIGHT) -> "Transform":
         """For a copy of `size` pixels square that shows `side` pixels round `centre`."""
-        return cls.reduction(side / size, centre[0] - side / 2, centre[1] - side / 2)
+        x, y = cls(side / size, axes=axes)(((size - 1) / 2, (size - 1) / 2))
+        return cls(side / size, centre[0] - x, centre[1] - y, axes)
 
     def __call__(self, point: Point) -> Point:
-        return float(point[0] * self.scale + self.x), float(point[1] * self.scale + self.y)
+        x, y = self.turned(point)
+        return x * self.scale + self.x, y * self.scale + self.y
+
+    def turned(self, direction: Point) -> Point:
+        """Where a direction of the copy points in the original."""
+        right, down = self.axes
+        x, y = float(direction[0]), float(direction[1])
+        return x * right[0] + y * down[0], x * right[1] + y * down[1]
 
     def points(self, points: Array) -> Array:
         """Move an (n, 2) array of points."""
-        return np.asarray(points * self.scale + np.array([self.x, self.y]))
+        turned = points if self.axes == UPRIGHT else points @ np.array(self.axes)
+        return np.asarray(turned * self.scale + np.array([self.x, self.y]))
 
     @property
     def inverse(self) -> "Transform":
-        return Transform(1 / self.scale, -self.x / self.scale, -self.y / self.scale)
+        """The way from the original to the copy."""
+        (a, b), (c, d) = self.axes
+        back = Transform(1 / self.scale, axes=((a, c), (b, d)))
+        return Transform(back.scale, *back((-self.x, -self.y)), back.axes)
 
     def then(self, outer: "Transform") -> "Transform":
-        return Transform(self.scale * outer.scale, *outer((self.x, self.y)))
+        """This transform, followed by another."""
+        axes = outer.turned(self.axes[0]), outer.turned(self.axes[1])
+        return Transform(self.scale * outer.scale, *outer((self.x, self.y)), axes)
 
     def resample(self, picture: Array, width: int, height: int) -> Array:
         """Make the copy. What lies outside the picture is black."""
@@ -49,6 +68,6 @@ class Transform:
             blocks = picture[: rows * step, : columns * step]
             picture = cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA)
             self = self.then(Transform.reduction(step).inverse)
-        matrix = np.array([[self.scale, 0, self.x], [0, self.scale, self.y]])
+        matrix = np.column_stack([self.scale * np.transpose(self.axes), (self.x, self.y)])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(picture, matrix, (width, height), flags=flags)

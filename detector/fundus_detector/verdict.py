@@ -106,11 +106,10 @@ def vouch(
         arch=arch,
         reason="; ".join(gaps) or None,
         field=centred_on(field, disc.point if disc else None, fovea.point if fovea else None),
-        disc=disc,
+        disc=disc and replace(disc, whole=all(field.depth(p) > 1 for p in disc.outline[::3])),
         fovea=fovea,
         side=side,
         disc_out_of_view=disc_out_of_view,
-        whole_disc_in_view=disc is not None and all(field.depth(p) > 1 for p in disc.outline[::3]),
     )
 
 

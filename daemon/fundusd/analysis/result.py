@@ -46,6 +46,11 @@ class Result:
 
     @staticmethod
     def from_stored(stored: Record) -> "Result":
+        """Read what `stored` wrote, in this release or an earlier one."""
+        found = stored["landmarks"]
+        if found.get("disc") and "whole_disc_in_view" in found:  # Storage format 0001.
+            disc = found["disc"] | {"whole": found["whole_disc_in_view"]}
+            stored = stored | {"landmarks": found | {"disc": disc}}
         return _adapter().validate_python(stored)
 
     def record(self, source: str) -> Record:
@@ -65,6 +70,7 @@ class Result:
                 "diameter": round(disc.diameter, 1),
                 "outline": _rounded(disc.outline),
                 "outline_estimated": disc.outline_estimated,
+                "whole": disc.whole,
             }
         if found.arch:
             record["arch"] = {
@@ -81,7 +87,7 @@ class Result:
             record["disc_fovea"] = {
                 "pixels": round(gap.pixels, 1),
                 "disc_diameters": round(gap.disc_diameters, 2),
-                "degrees": round(gap.degrees, 1),
+                "degrees": gap.degrees and round(gap.degrees, 1),
             }
         return record
 

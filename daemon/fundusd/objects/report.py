@@ -116,8 +116,9 @@ class _Groups:
             measures = [
                 number(c.DISTANCE, gap.pixels, c.PIXELS),
                 number(c.IN_DISC_DIAMETERS, gap.disc_diameters, c.RATIO, 2),
-                number(c.ANGLE, gap.degrees, c.DEGREES),
             ]
+            if gap.degrees is not None:
+                measures.append(number(c.ANGLE, gap.degrees, c.DEGREES))
             yield self._group("disc to fovea", c.RETINA, measures)
         if side := found.side:
             seen = code(c.LATERALITY, _SIDES[side.value])

@@ -36,13 +36,12 @@ FOUND = Landmarks(
     fovea=Fovea(350, 390, 0.9, True),
     arch=Arch(((120, 271), (200, 150), (350, 140)), ((120, 369), (200, 560), (350, 600))),
     side=Side("L", 0.99),
-    whole_disc_in_view=True,
 )
 RESULTS = {
     "whole": FOUND,
     "fovea off the image": replace(FOUND, fovea=Fovea(-80, 300, 0.7, False)),
     "disc at the edge": replace(
-        FOUND, disc=Disc(2, 320, 0.9, True, 100, circle((2, 320), 50)), whole_disc_in_view=False
+        FOUND, disc=Disc(2, 320, 0.9, True, 100, circle((2, 320), 50), whole=False)
     ),
     "half an arch": replace(FOUND, arch=Arch((), FOUND.arch.inferior)),
     "disc estimated": replace(FOUND, disc=Disc.circular((110, 320), 100, 0.9)),
@@ -144,7 +143,7 @@ def test_the_mask_is_the_outline_and_its_margin_empty_if_out_of_view_and_absent_
     assert "mask" not in built(RESULTS["disc unknown"])
 
 
-def test_the_overlay_leaves_the_fovea_uncovered_and_rings_it_only_if_the_whole_disc_shows():
+def test_the_overlay_leaves_the_fovea_uncovered_and_rings_it_even_if_the_disc_is_cut():
     def radii(landmarks, layer):
         layers = built(landmarks)["overlay"].GraphicAnnotationSequence
         lines = [line for one in layers if layer == one.GraphicLayer for line in points_in(one)]
@@ -152,7 +151,7 @@ def test_the_overlay_leaves_the_fovea_uncovered_and_rings_it_only_if_the_whole_d
 
     assert min(radii(FOUND, "FOVEA")) > 15
     assert radii(FOUND, "ZONES") == {100, 200}
-    assert radii(RESULTS["disc at the edge"], "ZONES") == set()
+    assert radii(RESULTS["disc at the edge"], "ZONES") == {100, 200}
 
 
 def test_uids_follow_from_the_installation_the_patient_and_the_source():
