@@ -5,10 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-from fundusd.processes.child import one_thread
+from fundusd.processes.child import use_one_thread
 
 if __name__ == "__main__":
-    one_thread()
+    use_one_thread()
     from benchmarks import baselines, calls, serving, stored
     from benchmarks.samples import Samples
     from benchmarks.timing import HEADING

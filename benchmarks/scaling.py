@@ -10,8 +10,8 @@ from tests.rig import camera
 
 _MEASURE = """
 import pathlib, sys, time
-from fundusd.processes.child import become_worker
-become_worker()
+from fundusd.processes.child import use_one_thread
+use_one_thread()
 from fundusd.batch.inputs import Task, run_task
 small, file = map(pathlib.Path, sys.argv[1:])
 def peak():

@@ -20,7 +20,6 @@ from tests.rig.programs import need, process_stat, until
 from fundus_db import queries
 from fundus_db.tables import REPLAY, Job
 from fundus_detector.detector import METHODS
-from fundusd.deliver.cstore import Form
 from fundusd.net.ports import free_ports
 from fundusd.processes.wakeup import POLL_SECONDS
 
@@ -139,16 +138,19 @@ def _rest(daemon):
     def ticks():
         return sum(int(stat[11]) + int(stat[12]) for stat in map(process_stat, pids))
 
-    pids = daemon.process.pid, *daemon.workers()
+    pids = daemon.process.pid, *daemon.children()
     time.sleep(5)
     before = ticks()
     time.sleep(20)
     fact(
-        "Idle, with its workers",
+        "Idle, with its receiver and workers",
         f"{5 * (ticks() - before) / os.sysconf('SC_CLK_TCK'):.2f} % of a core",
     )
-    own, *workers = daemon.peak_megabytes()
-    fact("Peak memory of the daemon, and of a worker", f"{own} and {max(workers)} MB")
+    own, receiver, *workers = daemon.peak_megabytes()
+    fact(
+        "Peak memory of the daemon, the receiver and a worker",
+        f"{own}, {receiver} and {max(workers)} MB",
+    )
 
 
 def delay(samples):
@@ -162,7 +164,7 @@ def delay(samples):
 
     def one(daemon, file):
         time.sleep(0.3 if marks.get("busy") else 3.2)  # Idle means that it has hung up.
-        with camera.association(daemon.port, [Form.of(file, "original")]) as link:
+        with camera.association(daemon.port, file) as link:
             link.bind(evt.EVT_DATA_SENT, lambda _: marks.update(sent=time.perf_counter()))
             arrived.clear()
             link.send_c_store(file)

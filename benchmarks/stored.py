@@ -1,5 +1,6 @@
 """The queue and the pages with a million jobs stored, and PostgreSQL under sixteen workers."""
 
+import multiprocessing
 import sqlite3
 import time
 from contextlib import ExitStack, closing
@@ -20,7 +21,6 @@ from fundus_db.queries import Selection
 from fundus_db.tables import Job, JobState
 from fundus_detector.detector import load_detector
 from fundusd.analysis.pipeline import analyse
-from fundusd.processes.child import CONTEXT
 
 # One in 100 each is failed, held, ungradable
 # and in dispute. There are 20 senders, and four photographs in a study.
@@ -165,8 +165,9 @@ def sixteen_workers(samples):
                 [usual | {"file": str(n), "sop_instance_uid": str(n)} for n in range(count)],
             )
             tx.run(text("ANALYZE"))
-        ready = CONTEXT.Barrier(17)
-        workers = [CONTEXT.Process(target=_take_jobs, args=(url, stored, ready)) for _ in range(16)]
+        context = multiprocessing.get_context("spawn")
+        ready = context.Barrier(17)
+        workers = [context.Process(target=_take_jobs, args=(url, stored, ready)) for _ in range(16)]
         for worker in workers:
             worker.start()
         ready.wait()

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
 
-from pydicom import Dataset, Sequence, dcmread, filereader, uid
+from pydicom import Dataset, Sequence, config, dcmread, filereader, uid
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.multival import MultiValue
 from pydicom.tag import Tag
@@ -16,7 +16,14 @@ from fundusd.limits import check_bytes
 _tag = lru_cache(1024)(Tag)
 
 
+def skip_value_checks() -> None:
+    """Turn off pydicom's checks of each value, which give only warnings that nobody sees."""
+    config.settings.reading_validation_mode = config.IGNORE
+    config.settings.writing_validation_mode = config.IGNORE
+
+
 def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:
+    """Parse a file, with or without a preamble. Raises `UnreadableError` or `OSError`."""
     check_bytes(path.stat().st_size)
     with reading("the DICOM data set"):
         dataset = dcmread(path, force=True, stop_before_pixels=not pixels)

@@ -1,6 +1,5 @@
-"""The daemon: starts the receiver, workers, senders and pages, and watches over them."""
+"""The daemon: starts the receiver, workers, outboxes and pages, and watches over them."""
 
-import gc
 import os
 import signal
 import threading
@@ -8,17 +7,16 @@ import time
 from contextlib import ExitStack, suppress
 from itertools import chain, repeat
 
-from pydicom import config
-
 from fundus_db import deliveries, queries
 from fundus_db.database import LEASE_SECONDS, DatabaseError
 from fundus_db.tables import LIVE, JobState
 from fundusd import __version__
 from fundusd.config import Settings
+from fundusd.header import skip_value_checks
 from fundusd.logs import log
 from fundusd.processes.systemd import notify
-from fundusd.receive.intake import Intake
-from fundusd.receive.scp import Receiver
+from fundusd.receive.messages import Answered
+from fundusd.receive.supervisor import ReceiverSupervisor
 from fundusd.runner import Runner
 from fundusd.store import retention
 from fundusd.store.database import open_database
@@ -27,64 +25,51 @@ from fundusd.web.metrics import Metrics
 from fundusd.web.server import WebServer
 from fundusd.web.site import Health, Site
 
-_BYTES_FOR_A_RESULT = 256 * 1024
 _HOUSEKEEPING_SECONDS = 3600
 
 
 def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
     os.umask(0o077)
-    # pydicom's checks of each value only ever warn, and its warnings are not shown.
-    config.settings.reading_validation_mode = config.IGNORE
-    config.settings.writing_validation_mode = config.IGNORE
+    skip_value_checks()
     stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stop.set())
     with ExitStack() as parts:
-        service = Service(settings, parts, stop)
-        # What is loaded by now stays, and each full collection would stop the receiver to walk it.
-        gc.freeze()
-        service.run()
+        Service(settings, parts, stop).run()
         notify("STOPPING=1")
         log.info("stopping")
     log.info("stopped")
 
 
 class Service:
+    """The daemon's main process. The receiver and each worker have a process of their own."""
+
     def __init__(self, settings: Settings, parts: ExitStack, stop: threading.Event) -> None:
         """Start each part, and leave it to `parts` to stop them in reverse."""
         self._settings, self._stop = settings, stop
         self._spool = spool = Spool(settings.storage.directory)
         parts.enter_context(spool.locked(shared=bool(settings.storage.database)))
-        parts.enter_context(spool.receiving())
         self._database = database = open_database(settings.storage, spool)
         parts.callback(database.close)
         self._backlog = 0
         self._ticked = self._worker_seen = time.monotonic()
         self._metrics = Metrics(settings, spool, database, lambda: self._runner.outboxes)
-
-        # Before anything new comes in, so that files with one UID stay in their order.
-        intake = Intake(settings, spool, database)
-        intake.adopt_orphans()
         deliveries.hold_strays(database, [d.name for d in settings.destinations])
 
         self._runner = Runner(settings, spool, database, self._metrics.count_verdict)
         parts.callback(self._runner.stop)
-        self._receiver = Receiver(
-            settings,
-            spool,
-            database,
-            intake,
-            self._has_room,
-            self._runner.workers.are_busy,
-            self._on_answer,
-        )
+        self._receiver = ReceiverSupervisor(settings, self._on_answer)
         parts.callback(self._receiver.stop)
+        while not (self._receiver.has_started() or stop.is_set()):
+            self._runner.step(0.05)
+        self._runner.wake_all()  # The receiver may have adopted files.
         site = Site(settings, spool, database, self._runner, self.health)
         parts.callback(WebServer(site, self._metrics.registry).stop)
         threading.Thread(target=self._keep_house, daemon=True).start()
 
     def run(self) -> None:
+        """Report readiness once the workers have started, and supervise until told to stop."""
         while (
             self._runner.workers.ready < self._settings.analysis.workers and not self._stop.is_set()
         ):
@@ -104,16 +89,19 @@ class Service:
                 self._tell_systemd()
 
     def health(self) -> Health:
+        """What is wrong just now, for `/health`, the pages and systemd."""
+        receiver = self._receiver.status
         now, outboxes = time.monotonic(), self._runner.outboxes
         faults = {
             "the daemon's main loop is stuck": now - self._ticked > 60,
-            "the receiver has stopped": not self._receiver.listening,
+            "the receiver has stopped": receiver is None,
             "no worker is running": now - self._worker_seen > 60,
             **{f"sending to {o.destination.name} is stuck": o.stuck for o in outboxes},
         }
         troubles = {
-            "the disk is nearly full, so new files are refused": not self._has_room(),
-            "the database is out of reach": self._database.failing,
+            "the disk is nearly full, so new files are refused": receiver and not receiver.has_room,
+            "the database is out of reach": self._database.failing
+            or (receiver and receiver.database_failing),
             **{
                 f"destination {s.destination.name} is down": s.trouble
                 for s in self._runner.outboxes
@@ -127,14 +115,13 @@ class Service:
         )
 
     def _step(self) -> bool:
-        """Whether it did the chores, which are due once a second."""
+        """Supervise for a moment. Returns whether the checks of each second were due."""
         self._runner.step(0.5)
         if time.monotonic() - self._ticked < 1:
             return False
         self._ticked = time.monotonic()
         if self._runner.workers.ready or not self._settings.analysis.workers:
             self._worker_seen = self._ticked
-        self._receiver.tidy()
         with suppress(DatabaseError):
             self._backlog = queries.count_jobs(self._database, JobState.QUEUED, LIVE)
         return True
@@ -145,13 +132,8 @@ class Service:
         watchdog = "" if health.faults else "\nWATCHDOG=1"
         notify(f"STATUS={health.summary}{watchdog}")
 
-    def _has_room(self) -> bool:
-        """Whether a new file would leave enough to finish and deliver what was taken."""
-        needed = self._settings.storage.reserve_mb * 2**20 + self._backlog * _BYTES_FOR_A_RESULT
-        return self._spool.free_bytes() > needed
-
-    def _on_answer(self, sender: str, status: int) -> None:
-        self._metrics.count_answer(sender, status)
+    def _on_answer(self, answer: Answered) -> None:
+        self._metrics.count_answer(answer.sender, answer.status)
         self._runner.wake()
 
     def _keep_house(self) -> None:
@@ -160,7 +142,6 @@ class Service:
         for pause in chain([0, 2 * LEASE_SECONDS], repeat(_HOUSEKEEPING_SECONDS)):
             if self._stop.wait(pause):
                 return
-            self._receiver.find_committers()
             try:
                 retention.sweep_results(self._database, self._spool)
                 if keep_days and (

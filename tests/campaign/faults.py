@@ -65,6 +65,12 @@ def kill_worker(site):
         os.kill(site.random.choice(until(site.daemon.workers)), signal.SIGKILL)
 
 
+def kill_receiver(site):
+    _wait_for(site, lambda: any(site.daemon.arriving()))
+    os.kill(until(site.daemon.receiver), signal.SIGKILL)
+    until(lambda: camera.echo(site.daemon.port))
+
+
 def fill_disk(site):
     filler = site.disk / "filler"
     with filler.open("wb", buffering=0) as file:
@@ -168,6 +174,7 @@ KILLS = [
 ]
 OTHERS = [
     *(
+        kill_receiver,
         fill_disk,
         lock_database,
         connections_stay_silent,

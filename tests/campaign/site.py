@@ -86,13 +86,13 @@ class Site:
         until(lambda: len(self.acknowledged) >= last, 300)
 
     def megabytes(self):
-        """Resident memory of the daemon and of its largest worker."""
+        """Resident memory of the daemon, its receiver and its largest worker."""
         pages = [
             int(Path(f"/proc/{pid}/statm").read_text().split()[1])
-            for pid in (self.daemon.process.pid, *self.daemon.workers())
+            for pid in (self.daemon.process.pid, self.daemon.receiver(), *self.daemon.workers())
         ]
         return [
-            round(count * resource.getpagesize() / 2**20) for count in (pages[0], max(pages[1:]))
+            round(count * resource.getpagesize() / 2**20) for count in (*pages[:2], max(pages[2:]))
         ]
 
     def end(self):
@@ -124,8 +124,9 @@ def run_campaign(folder, photographs, kills, seed=0):
             site.daemon.start()
             cameras = [pool.submit(site.run_camera, f"CAMERA{n}") for n in range(_CAMERAS)]
             site.strike(plan, photographs - calm)
+            gentle = [fault for fault in faults.OTHERS if fault is not faults.kill_receiver]
             for count in range(1000, calm + 1, 1000):
-                site.strike(site.random.sample(faults.OTHERS, 4), photographs - calm + count)
+                site.strike(site.random.sample(gentle, 4), photographs - calm + count)
                 site.daemon.settled(600)
                 memory[count] = site.megabytes()
             for one in cameras:
@@ -152,6 +153,6 @@ def run_campaign(folder, photographs, kills, seed=0):
         "faults": dict(Counter(fault.__name__ for fault in plan)),
         "answers": dict(site.answers),
         "logged": accounts.events(site.daemon),
-        "megabytes of daemon and worker, by photographs since the last kill": memory,
+        "megabytes of daemon, receiver and worker, by photographs since the last kill": memory,
         "breaches": found,
     }

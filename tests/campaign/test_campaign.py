@@ -8,4 +8,4 @@ def test_a_short_campaign_of_every_fault_loses_doubles_and_jams_nothing(tmp_path
     assert figures["breaches"] == []
     assert figures["photographs"] == 85
     assert figures["answers"].keys() == {"0000", "A700", "none"}
-    assert figures["logged"].keys() >= {"worker lost", "refused", "pending"}
+    assert figures["logged"].keys() >= {"worker lost", "receiver lost", "refused", "pending"}

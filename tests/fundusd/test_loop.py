@@ -150,10 +150,10 @@ def test_sigterm_stops_it_cleanly_and_systemd_hears_of_each_stage(serve, systemd
     assert camera.echo(daemon.port)
     assert systemd() == b"STATUS=ok; 0 queued\nWATCHDOG=1"
     daemon.send(*(camera.photograph() for _ in range(8)))
-    workers = daemon.workers()
+    children = daemon.children()
     assert daemon.stop() == 0
     until(lambda: systemd() == b"STOPPING=1")
-    assert workers and not any(map(is_alive, workers))
+    assert len(children) == 2 and not any(map(is_alive, children))
     assert not daemon.jobs("running") and not daemon.stray_files()
 
 

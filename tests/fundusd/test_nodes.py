@@ -17,7 +17,7 @@ PHOTOGRAPHS = 90
 
 
 def signal_node(node, number):
-    for pid in (node.process.pid, *node.workers()):
+    for pid in (node.process.pid, *node.children()):
         os.kill(pid, number)
 
 

@@ -9,12 +9,12 @@ import numpy as np
 import simplejpeg
 from pydicom import uid
 from pydicom.encaps import encapsulate
+from pydicom.filereader import read_file_meta_info
 from pynetdicom import build_context, evt
 from skimage import data
+from tests.rig.peer import HANDLERS, VERIFICATION, entity
 
 from fundusd.admin.wrap import wrap_jpeg
-from fundusd.deliver.cstore import VERIFICATION, Form
-from fundusd.net.association import TUNING, make_entity
 from fundusd.objects.encoding import encode, item
 
 SIZE = 704
@@ -86,11 +86,14 @@ def save(dataset, path):
 
 
 @contextmanager
-def association(port, forms=(), ae_title="CAMERA", timeout=60):
-    wanted = {*forms, Form(VERIFICATION)}
-    contexts = [build_context(form.sop_class, list(form.syntaxes)) for form in wanted]
-    link = make_entity(ae_title, timeout).associate(
-        "127.0.0.1", port, contexts, "FUNDUSD", evt_handlers=[TUNING]
+def association(port, *paths, classes=(), ae_title="CAMERA", timeout=60):
+    """Offers verification, these classes, and each file's class in the file's own syntax."""
+    metas = map(read_file_meta_info, paths)
+    forms = {(meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID) for meta in metas}
+    contexts = [*map(build_context, (VERIFICATION, *classes))]
+    contexts += [build_context(*form) for form in forms]
+    link = entity(ae_title, timeout).associate(
+        "127.0.0.1", port, contexts, "FUNDUSD", evt_handlers=HANDLERS
     )
     try:
         yield link
@@ -100,9 +103,7 @@ def association(port, forms=(), ae_title="CAMERA", timeout=60):
 
 def store(port, *paths, ae_title="CAMERA", timeout=60):
     """Send files byte for byte. Each gets its status, or None if there was no answer."""
-    with association(
-        port, [Form.of(path, "original") for path in paths], ae_title, timeout
-    ) as link:
+    with association(port, *paths, ae_title=ae_title, timeout=timeout) as link:
         return [_store(link, path) for path in paths]
 
 
@@ -138,7 +139,5 @@ def _association_request(port):
     sent = []
     handlers = [(evt.EVT_DATA_SENT, lambda event: sent.append(event.data))]
     contexts = [build_context(VERIFICATION)]
-    make_entity("CAMERA", 30).associate(
-        "127.0.0.1", port, contexts, evt_handlers=handlers
-    ).release()
+    entity("CAMERA", 30).associate("127.0.0.1", port, contexts, evt_handlers=handlers).release()
     return sent[0]

@@ -81,26 +81,38 @@ class Daemon:
         return None
 
     def kill(self):
-        workers = self.workers()
+        children = self.children()
         self.process.kill()
         self.process.wait()
-        until(lambda: not any(map(is_alive, workers)))
+        until(lambda: not any(map(is_alive, children)))
 
-    def workers(self):
+    def children(self):
+        """The receiver, the workers, and the process that draws for the pages."""
         found = []
-        with suppress(OSError):
-            for pid in (
-                Path(f"/proc/{self.process.pid}/task/{self.process.pid}/children")
-                .read_text()
-                .split()
-            ):
-                found += [int(pid)] * (b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes())
+        for listing in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with suppress(OSError):
+                for pid in listing.read_text().split():
+                    command = Path(f"/proc/{pid}/cmdline").read_bytes()
+                    found += [int(pid)] * (b"spawn_main" in command)
         return found
 
+    def receiver(self):
+        """The child that holds the lock on its folder for arrivals, if there is one just now."""
+        for pid in self.children():
+            with suppress(OSError):
+                for link in Path(f"/proc/{pid}/fd").iterdir():
+                    with suppress(OSError):
+                        if link.readlink().match("incoming/*/lock"):
+                            return pid
+        return None
+
+    def workers(self):
+        receiver = self.receiver()
+        return [pid for pid in self.children() if pid != receiver]
+
     def peak_megabytes(self):
-        """Of the daemon, then of each child. Shared libraries count once for each."""
-        pid = self.process.pid
-        pids = [pid, *Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+        """Of the daemon, the receiver, then each worker. Shared libraries count once for each."""
+        pids = self.process.pid, self.receiver(), *self.workers()
         peaks = (Path(f"/proc/{one}/status").read_text().partition("VmHWM:")[2] for one in pids)
         return [int(peak.split()[0]) // 1024 for peak in peaks]
 

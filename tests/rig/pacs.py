@@ -7,12 +7,10 @@ import urllib.request
 
 from pydicom import dcmread, uid
 from pynetdicom import ALL_TRANSFER_SYNTAXES, evt
+from tests.rig.peer import COMMITMENT, HANDLERS, VERIFICATION, entity
 from tests.rig.programs import need, until
 
-from fundusd.deliver.commitment import COMMITMENT
-from fundusd.deliver.cstore import VERIFICATION
 from fundusd.images.scope import ANALYSED_CLASSES
-from fundusd.net.association import TUNING, make_entity
 from fundusd.net.ports import free_ports
 
 KINDS = {
@@ -53,14 +51,14 @@ class Pacs:
         return 0
 
     def start(self):
-        self._entity = make_entity(self.name.upper(), 30)
+        self._entity = entity(self.name.upper(), 30)
         for sop_class in {*KINDS, *ANALYSED_CLASSES, uid.CTImageStorage, VERIFICATION} - set(
             self.refuses
         ):
             self._entity.add_supported_context(sop_class, self.syntaxes)
-        handlers = [TUNING, (evt.EVT_C_STORE, lambda event: self.answer(event))]
+        handlers = [*HANDLERS, (evt.EVT_C_STORE, lambda event: self.answer(event))]
         if self.commits:
-            self._entity.add_supported_context(COMMITMENT.sop_class)
+            self._entity.add_supported_context(COMMITMENT)
             handlers.append((evt.EVT_N_ACTION, self.commits))
         self._entity.start_server(("127.0.0.1", self.port), block=False, evt_handlers=handlers)
         return self

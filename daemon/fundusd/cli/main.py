@@ -10,7 +10,6 @@ from fundusd.cli import daemon, detect, export, fetch, models, queue, replay, us
 from fundusd.cli.show import say
 from fundusd.errors import UsageError
 from fundusd.privacy import silence_libraries
-from fundusd.processes.interning import stop_interning_names
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,7 +41,6 @@ def _top(
 ) -> None:
     """Find the optic disc, fovea and arch in fundus photographs, and report them to a PACS."""
     silence_libraries()
-    stop_interning_names()
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from fundus_db.tables import DeliveryState
 from fundusd.config import Peer
 from fundusd.errors import UsageError
 from fundusd.net import tls
-from fundusd.net.association import TUNING, make_entity
+from fundusd.net.association import GUARDS, make_entity
 from fundusd.objects.inherited import copy_identifiers
 
 VERIFICATION = uid.UID("1.2.840.10008.1.1")
@@ -128,7 +128,7 @@ def connect(
             contexts,
             peer.ae_title,
             tls_args=(context, name) if context else None,
-            evt_handlers=[TUNING, *handlers],
+            evt_handlers=[GUARDS, *handlers],
         )
     except UsageError as error:
         raise UnreachableError(str(error)) from error

@@ -1,19 +1,18 @@
 """pynetdicom, set up the same way for every connection.
 
-It has no setting for how it reads a socket or encodes a command, so those are replaced here. The
-version is pinned, and the tests over real sockets cover each replacement.
+This is the only module that touches its private names. Each use guards against bad input or a
+slow machine, has a test over real sockets, and is why pynetdicom's version is pinned.
 """
 
 import socket
+import threading
+from collections.abc import Callable
 from typing import Any
 
-from pynetdicom import AE, _config, dimse_messages, evt, pdu
-from pynetdicom.dimse_primitives import C_STORE
+from pynetdicom import AE, _config, dimse_messages, evt
 
 from fundusd.limits import PDU_BYTES
 from fundusd.logs import log
-from fundusd.net.repeats import decode_command, encode_command, encode_meta, encode_success
-from fundusd.net.waiting import wait_for_events
 from fundusd.privacy import describe
 
 _LARGEST_PDU = 16 * PDU_BYTES
@@ -23,15 +22,9 @@ _INVALID_PDU = "Evt19"
 
 
 def make_entity(ae_title: str, timeout: float) -> AE:
+    """Return an application entity. Give each of its associations the handler `GUARDS`."""
     _config.LOG_HANDLER_LEVEL = "none"
     _config.STORE_SEND_CHUNKED_DATASET = True
-    vars(dimse_messages).update(
-        encode=encode_command,
-        decode=decode_command,
-        create_file_meta=encode_meta,
-        write_file_meta_info=lambda file, encoded: file.write(encoded),
-    )
-    pdu.P_DATA_TF.decode = _decode_in_place  # type: ignore[method-assign]
     entity = AE(ae_title)
     entity.maximum_pdu_size = PDU_BYTES
     entity.connection_timeout = entity.acse_timeout = min(timeout, 10)
@@ -39,38 +32,51 @@ def make_entity(ae_title: str, timeout: float) -> AE:
     return entity
 
 
-def _decode_in_place(self: pdu.PDU, bytestream: Any) -> None:
-    """Each slice of plain bytes would copy a part of the photograph."""
-    pdu.PDU.decode(self, memoryview(bytestream))  # type: ignore[arg-type]
+def receive_into(open_file: Callable[[threading.Thread], object]) -> None:
+    """Accept C-STORE of any class, and write each data set to `open_file(association)`.
+
+    This holds for the whole process. pynetdicom's own temporary file would put patients' data in
+    /tmp, and break the connection when the disk is full.
+    """
+
+    def temporary_file(**_: Any) -> object:
+        reader: Any = threading.current_thread()
+        return open_file(reader.assoc)
+
+    _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
+    vars(dimse_messages)["NamedTemporaryFile"] = temporary_file
 
 
-def _tune(event: evt.Event) -> None:
-    association = event.assoc
-    transport: Any = association.dul.socket
-    line: socket.socket = transport.socket
-    line.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    line.settimeout(association.network_timeout)
+def _guard(event: evt.Event) -> None:
+    association: Any = event.assoc
+    connection: socket.socket = association.dul.socket.socket
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection.settimeout(association.network_timeout)
+    _cap_reads(association, connection)
+    _guard_requests(association)
+    _keep_answers_for_the_asker(association)
+
+
+def _cap_reads(association: Any, connection: socket.socket) -> None:
+    """pynetdicom would read a message of any size into memory, 4 kB at a time."""
 
     def read(size: int) -> bytearray:
-        message: Any = association.dimse.message
+        message = association.dimse.message
         in_memory = message.encoded_command_set.tell() + message.data_set.tell() if message else 0
         if max(size, in_memory) > _LARGEST_PDU:
             raise OSError("a message is past the size limit")
         data, filled = bytearray(size), 0
         with memoryview(data) as view:
-            while filled < size and (count := line.recv_into(view[filled:])):
+            while filled < size and (count := connection.recv_into(view[filled:])):
                 filled += count
         del data[filled:]
         return data
 
-    transport.recv = read
-    _abort_on_bad_commands(association)
-    _answer_quickly(association)
-    wait_for_events(association)
+    association.dul.socket.recv = read
 
 
-def _abort_on_bad_commands(association: Any) -> None:
-    """pynetdicom's thread would die of some, and for others it would leave the caller waiting."""
+def _guard_requests(association: Any) -> None:
+    """Abort on a bad command, which would kill pynetdicom's thread or leave the caller waiting."""
     receive, serve = association.dimse.receive_primitive, association._serve_request
 
     def abort(**details: str) -> None:
@@ -88,25 +94,21 @@ def _abort_on_bad_commands(association: Any) -> None:
             abort()
         else:
             serve(request, context_id)
+            # The wait for a slow disk or database is not the caller's silence.
+            association.dul._idle_timer.restart()
 
     association.dimse.receive_primitive = receive_or_abort
     association._serve_request = serve_or_abort
 
 
-def _answer_quickly(association: Any) -> None:
-    """Skip building a data set for the one answer that is nearly always given."""
-    send = association.dimse.send_msg
+def _keep_answers_for_the_asker(association: Any) -> None:
+    """On a busy machine, pynetdicom's own thread may pause late, and drop an awaited answer."""
+    get = association.dimse.get_msg
 
-    def send_quickly(primitive: Any, context_id: int) -> None:
-        if not (isinstance(primitive, C_STORE) and primitive.Status == 0):
-            send(primitive, context_id)
-            return
-        message: Any = dimse_messages.DIMSEMessage()
-        message.command_set = encode_success(primitive)
-        for piece in message.encode_msg(context_id, association.dimse.maximum_pdu_size):
-            association.dul.send_pdu(piece)
+    def get_unless_paused(block: bool = False) -> Any:
+        return get(block) if block or association._reactor_checkpoint.is_set() else (None, None)
 
-    association.dimse.send_msg = send_quickly
+    association.dimse.get_msg = get_unless_paused
 
 
-TUNING = evt.EVT_CONN_OPEN, _tune
+GUARDS = evt.EVT_CONN_OPEN, _guard

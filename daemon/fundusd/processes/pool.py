@@ -1,7 +1,6 @@
 """Spreading files over processes, so that one which crashes or hangs costs only itself."""
 
 import os
-import signal
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +11,7 @@ from typing import TypeVar
 
 from fundusd.errors import UnreadableError
 from fundusd.limits import SECONDS
-from fundusd.processes.child import Child, become_worker
+from fundusd.processes.child import Child, ChildLostError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -20,7 +19,10 @@ CRASHED = "reading it crashed, or took longer than {:g} s"
 
 
 class Pool:
-    """A process has one item at a time, so its death points at that one. None starts unasked."""
+    """Up to `size` processes, which start lazily and get `seconds` for an item.
+
+    Each has one item at a time, so its death points at that one.
+    """
 
     def __init__(self, size: int, seconds: float = SECONDS) -> None:
         self._size, self._seconds = size, seconds
@@ -29,15 +31,22 @@ class Pool:
             self._idle.put(None)
 
     def run(self, function: Callable[[Item], Answer], item: Item) -> Answer | UnreadableError:
-        """For any thread to call."""
+        """Call `function(item)` in a free process. Any thread may do so.
+
+        An `UnreadableError` is returned, also for a crash or a hang. Other errors are raised.
+        """
         child = self._idle.get()
         try:
-            if not (child and child.process.is_alive()):
-                child = Child(_answer, self._seconds)
+            starting = not (child and child.process.is_alive())
+            if starting or child is None:
+                child = Child("process", _answer)
             try:
+                if starting:
+                    child.receive()
                 child.pipe.send((function, item))
-                answer: Answer | Exception = child.pipe.recv()
-            except (EOFError, OSError):
+                child.allow(self._seconds)
+                answer: Answer | Exception = child.receive()
+            except (ChildLostError, OSError):
                 child.end()
                 answer = UnreadableError(CRASHED.format(self._seconds))
         finally:
@@ -47,6 +56,7 @@ class Pool:
         return answer
 
     def close(self) -> None:
+        """End the processes, once each has answered."""
         for child in filter(None, [self._idle.get() for _ in range(self._size)]):
             child.end()
 
@@ -58,6 +68,7 @@ def spread(
     seconds: float = SECONDS,
     known: Callable[[Item], Answer | None] = lambda _: None,
 ) -> Iterator[tuple[Item, Answer | UnreadableError]]:
+    """Yield each item with `function`'s answer, in order, from a pool of `jobs` processes."""
     jobs = jobs or len(os.sched_getaffinity(0))
     pool, threads = Pool(jobs, seconds), ThreadPoolExecutor(jobs)
     try:
@@ -75,9 +86,10 @@ def in_order(
     ahead: int,
     known: Callable[[Item], Answer | None],
 ) -> Iterator[tuple[Item, Answer | UnreadableError]]:
-    """Answers in the items' order, with only so many started `ahead`, and none that is `known`.
+    """Yield each item with its answer, in order, keeping at most `ahead` more under way.
 
-    `start` gives the function that waits for an item's answer.
+    `start` begins an item, and returns a function that waits for its answer. An item whose answer
+    is `known` is not started.
     """
     started: deque[tuple[Item, Callable[[], Answer | UnreadableError]]] = deque()
 
@@ -94,16 +106,13 @@ def in_order(
         yield item, wait()
 
 
-def _answer(parent: Connection, seconds: float) -> None:
-    become_worker()
+def _answer(parent: Connection) -> None:
     with suppress(EOFError, ConnectionError):
+        parent.send("started")  # Starting is not counted against the first item's time.
         while True:
             function, item = parent.recv()
-            # Unhandled, the alarm ends the process even inside a decoder's own code.
-            signal.setitimer(signal.ITIMER_REAL, seconds)
             try:
                 answer = function(item)
             except Exception as error:
                 answer = error
-            signal.setitimer(signal.ITIMER_REAL, 0)
             parent.send(answer)

@@ -5,29 +5,25 @@ import socket
 from contextlib import suppress
 
 POLL_SECONDS = 3
-"""How often the idle look for work that rings no bell: a command's, or another node's."""
+"""How often the idle look for work that comes without a wake-up: a command's, or another node's."""
 
 
 class Wakeup:
-    """Ringing never blocks, and unlike a lock it is safe to be killed while waiting."""
+    """Like an event, but it never blocks the waker, even if the waiter is killed while waiting."""
 
     def __init__(self) -> None:
-        self._button, self._gong = socket.socketpair()
+        self._writer, self._reader = socket.socketpair()
 
-    def ring(self) -> None:
-        with suppress(OSError):  # Full, so it is ringing already; or closed.
-            self._button.send(b".", socket.MSG_DONTWAIT)
+    def wake(self) -> None:
+        """End the current wait, or else the next."""
+        with suppress(OSError):  # Full, so a wake-up is pending already; or closed.
+            self._writer.send(b".", socket.MSG_DONTWAIT)
 
-    def wait(self, seconds: float) -> int:
-        """How often it has rung since the last wait."""
-        return len(self._gong.recv(65536)) if select.select([self._gong], [], [], seconds)[0] else 0
-
-    def fileno(self) -> int:
-        return self._gong.fileno()
+    def wait(self, seconds: float) -> None:
+        """Sleep until woken, for `seconds` at most."""
+        if select.select([self._reader], [], [], seconds)[0]:
+            self._reader.recv(65536)
 
     def __del__(self) -> None:
-        self.close()
-
-    def close(self) -> None:
-        self._button.close()
-        self._gong.close()
+        self._writer.close()
+        self._reader.close()

@@ -23,17 +23,18 @@ _LONGEST_TEXT = 256
 
 
 class Intake:
+    """Gives each file its place in the spool, its job, and its deliveries as an original."""
+
     def __init__(self, settings: Settings, spool: Spool, database: Database) -> None:
         self._settings, self._spool, self._database = settings, spool, database
 
     def take(
         self, arrived: Path, digest: str, header: Dataset, sender: str, priority: int = LIVE
     ) -> None:
-        """When this returns, file and job are both on disk."""
+        """Move a received file into the spool and queue its job. Both are on disk on return."""
         if self._database.shared and self._database.failing:
             # Fails before the file is kept, or each retry of an outage would leave one behind.
             self._database.ping()
-        # Before the sync, since the disk is writing the file meanwhile.
         new = _job_for(arrived, digest, header, sender, priority)
         file = self._spool.keep(arrived, sender)
         try:
@@ -80,7 +81,7 @@ class Intake:
 
 
 def _job_for(path: Path, digest: str, header: Dataset, sender: str, priority: int) -> NewJob:
-    """It has yet to get the name of its file in the spool."""
+    """Describe a file for the queue, all but its name in the spool."""
 
     def brief(keyword: str) -> str:
         # PostgreSQL cannot store a null character.

@@ -4,34 +4,37 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any, cast
 
 from pydicom import Dataset
-from pynetdicom import ALL_TRANSFER_SYNTAXES, _config, build_context, dimse_messages, evt
+from pynetdicom import ALL_TRANSFER_SYNTAXES, build_context, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
 from fundus_db.database import Database, DatabaseError
 from fundus_db.tables import LIVE, REPLAY
 from fundusd.config import Settings
-from fundusd.deliver import commitment
 from fundusd.errors import TooLargeError, UnreadableError
 from fundusd.header import read_dicom, text
 from fundusd.limits import ASSOCIATIONS
 from fundusd.logs import log
 from fundusd.net import tls
-from fundusd.net.association import TUNING, make_entity
+from fundusd.net.association import GUARDS, make_entity, receive_into
+from fundusd.net.commitment import STORAGE_COMMITMENT, record_report
 from fundusd.net.ports import addresses_of, cannot_listen
-from fundusd.net.waiting import store_on_arrival
 from fundusd.privacy import describe
 from fundusd.receive.arrival import Arrival
 from fundusd.receive.intake import Intake
+from fundusd.receive.messages import Answered
 from fundusd.store.spool import Spool
 
 OUT_OF_RESOURCES, WRONG_CLASS, NOT_UNDERSTOOD = 0xA700, 0xA900, 0xC000
 NOT_AUTHORISED = 0x0124
+_LOOK_UP_SECONDS = 60
 
 
 class _Server(ThreadedAssociationServer):
@@ -63,7 +66,7 @@ class _Server(ThreadedAssociationServer):
 
 
 class Receiver:
-    """There is one in a process, since pynetdicom's storage settings are global."""
+    """The DICOM server. There is one in a process, as pynetdicom's storage settings are global."""
 
     def __init__(
         self,
@@ -72,28 +75,26 @@ class Receiver:
         database: Database,
         intake: Intake,
         has_room: Callable[[], bool],
-        is_busy: Callable[[], bool],
-        on_answer: Callable[[str, int], None],
+        on_answer: Callable[[Answered], None],
     ) -> None:
         self._settings, self._spool, self._intake = settings, spool, intake
-        self._has_room, self._is_busy, self._on_answer = has_room, is_busy, on_answer
-        self._arrivals: dict[Arrival, threading.Thread] = {}
-        _config.UNRESTRICTED_STORAGE_SERVICE = _config.STORE_RECV_CHUNKED_DATASET = True
-        vars(dimse_messages)["NamedTemporaryFile"] = self._open_arrival
+        self._has_room, self._on_answer = has_room, on_answer
+        self._arrivals: dict[Path, tuple[Arrival, threading.Thread]] = {}
+        """Each file on its way in, with its association."""
+        receive_into(self._open_arrival)
         listen = settings.listen
         self._entity = make_entity(listen.ae_title, listen.silence_seconds)
         self._entity.maximum_associations = ASSOCIATIONS
         self._entity.add_supported_context(Verification, ALL_TRANSFER_SYNTAXES)
         handlers: Any = [
-            TUNING,
-            (evt.EVT_CONN_OPEN, lambda event: store_on_arrival(event.assoc)),
+            GUARDS,
             (evt.EVT_REQUESTED, self._screen),
             (evt.EVT_C_STORE, self._store),
-            (evt.EVT_N_EVENT_REPORT, partial(commitment.hear, database)),
+            (evt.EVT_N_EVENT_REPORT, partial(record_report, database)),
         ]
         secure = tls.server_context(listen.tls) if listen.tls else None
         self._committers: set[tuple[str | None, str]] = set()
-        self.find_committers()
+        self._look_up_committers()
         try:
             self._server = self._entity.make_server(
                 (listen.host, listen.port), evt_handlers=handlers, server_class=_Server
@@ -107,24 +108,32 @@ class Receiver:
 
     @property
     def listening(self) -> bool:
+        """Whether it still accepts connections."""
         return self._thread.is_alive()
 
-    def find_committers(self) -> None:
-        """Look up the destinations that may call to report, so that no caller waits for that."""
-        asked = (d for d in self._settings.destinations if d.commit)
-        self._committers = {(d.ae_title, at) for d in asked for at in addresses_of(d.host)}
-
-    def tidy(self) -> None:
-        """Remove what broken associations left half received."""
-        for arrival, association in list(self._arrivals.items()):
+    def discard_abandoned(self) -> None:
+        """Delete what broken associations left half received."""
+        for arrival, association in list(self._arrivals.values()):
             if not association.is_alive():
                 self._forget(arrival)
 
     def stop(self) -> None:
+        """Close the port and abort every association, with a moment to record a file in hand."""
         socketserver.BaseServer.shutdown(self._server)
         self._server.server_close()
-        for association in self._entity.active_associations:
+        associations, deadline = self._entity.active_associations, time.monotonic() + 2
+        for association in associations:
             association.abort(block=False)
+        for association in associations:
+            association.join(max(0, deadline - time.monotonic()))
+
+    def _look_up_committers(self) -> None:
+        """Find the destinations that may call to report, each minute, so that no caller waits."""
+        asked = (d for d in self._settings.destinations if d.commit)
+        self._committers = {(d.ae_title, at) for d in asked for at in addresses_of(d.host)}
+        again = threading.Timer(_LOOK_UP_SECONDS, self._look_up_committers)
+        again.daemon = True
+        again.start()
 
     def _admits(self, address: str) -> bool:
         senders = self._settings.senders
@@ -144,7 +153,7 @@ class Receiver:
         caller: Any = event.assoc.requestor
         title = caller.primitive.calling_ae_title.strip()
         if (title, caller.address.removeprefix("::ffff:")) in self._committers:
-            reports = build_context(commitment.COMMITMENT.sop_class)
+            reports = build_context(STORAGE_COMMITMENT)
             reports.scu_role = reports.scp_role = True
             event.assoc.acceptor.supported_contexts = [*self._entity.supported_contexts, reports]
         elif self._sender(event) is None:
@@ -156,28 +165,26 @@ class Receiver:
             # The first one offered is taken, and a private one could not be decoded.
             context.transfer_syntax.sort(key=lambda syntax: syntax.is_private)
 
-    def _open_arrival(self, **_: Any) -> Arrival:
-        arrival = Arrival(self._spool.incoming, self._has_room, may_wait=self._is_busy())
-        reader: Any = threading.current_thread()
-        self._arrivals[arrival] = reader.assoc
+    def _open_arrival(self, association: threading.Thread) -> Arrival:
+        arrival = Arrival(self._spool.incoming, self._has_room)
+        self._arrivals[arrival.path] = arrival, association
         return arrival
 
     def _forget(self, arrival: Arrival) -> None:
         arrival.discard()
-        self._arrivals.pop(arrival, None)
+        self._arrivals.pop(arrival.path, None)
 
     def _store(self, event: evt.Event) -> Dataset | int:
         sender = self._sender(event)
-        request: Any = event.request
-        arrival: Arrival | None = request._dataset_file
+        arrival, _ = self._arrivals.get(event.dataset_path, (None, None))
         status, reason = NOT_UNDERSTOOD, "the request has no data set"
         if sender is None:
             sender, status, reason = "", NOT_AUTHORISED, "the caller is a destination but no sender"
         elif arrival:
-            status, reason = self._take(arrival, request, sender)
+            status, reason = self._take(arrival, event.request, sender)
         if arrival:
             self._forget(arrival)
-        self._on_answer(sender, status)
+        self._on_answer(Answered(sender, status, reason))
         if not status:
             return status
         log.warning("refused", sender=sender, status=f"{status:04X}", reason=reason)
@@ -186,7 +193,7 @@ class Receiver:
         return answer
 
     def _take(self, arrival: Arrival, request: Any, sender: str) -> tuple[int, str]:
-        arrival.flow()
+        """Hand a whole file to the intake. Returns the status, and the reason for a refusal."""
         if arrival.refusal:
             return OUT_OF_RESOURCES, arrival.refusal
         try:

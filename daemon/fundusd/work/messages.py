@@ -1,24 +1,24 @@
-"""What a worker tells the daemon."""
+"""What a worker tells its supervisor."""
 
 from typing import NamedTuple
 
 
-class Step(NamedTuple):
-    """Where it stands. Without a token it holds no job."""
+class Progress(NamedTuple):
+    """The job that the worker holds, if it has a token, and whether it is still analysing it."""
 
     job_id: int = 0
     token: str | None = None
     analysing: bool = False
 
 
-class BoundFor(NamedTuple):
-    """The job under way will have objects for these."""
+class ObjectsComing(NamedTuple):
+    """The job under way will have objects for these destinations, which can be called meanwhile."""
 
     destinations: tuple[str, ...]
 
 
 class Finished(NamedTuple):
-    """It has recorded its job, and holds none."""
+    """The worker has recorded its job, and holds none."""
 
     sender: str
     verdict: str
@@ -26,4 +26,6 @@ class Finished(NamedTuple):
 
 
 class CannotStart(NamedTuple):
+    """The worker has no model or no database."""
+
     reason: str

@@ -11,21 +11,25 @@ _CELLS = 32
 
 
 def fingerprint(pixels: Pixels, width: int, height: int) -> bytes:
-    """The size and a grey thumbnail: enough to know a picture again after lossy re-encoding."""
+    """Return the size and a grey thumbnail, which identify a picture even after re-encoding."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     thumbnail = cv2.resize(grey, (_CELLS, _CELLS), interpolation=cv2.INTER_AREA)
     return width.to_bytes(4) + height.to_bytes(4) + thumbnail.tobytes()
 
 
 def same_picture(one: bytes, other: bytes) -> bool:
+    """Whether two fingerprints are of one picture."""
     first, second = (np.frombuffer(mark[8:], np.uint8).astype(float) for mark in (one, other))
     # Two dark pictures differ by few levels, so the allowance shrinks with the contrast.
     allowance = np.clip(0.1 * first.std(), 1, 4)
     return one[:8] == other[:8] and bool(np.abs(first - second).max() <= allowance)
 
 
-def trace(job: Claim, picture: bytes, last: Job | None) -> Lineage:
-    """Compare a job with the `last` other one that had its UID. A replay keeps what was found."""
+def compare_with_last(job: Claim, picture: bytes, last: Job | None) -> Lineage:
+    """Tell whether a job is a copy or a correction of the `last` with its UID, or reuses that UID.
+
+    `picture` is the job's fingerprint. A replay keeps what was found the first time.
+    """
     if job.fingerprint:
         return Lineage(job.fingerprint, job.revision, job.copy_of, job.reuses_uid)
     if last is None or last.fingerprint is None:

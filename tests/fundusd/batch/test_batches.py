@@ -8,7 +8,7 @@ import sys
 import pytest
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR
-from tests.rig.programs import FUNDUSD, fundusd, records, run, until
+from tests.rig.programs import FUNDUSD, fundusd, records, until
 
 from fundusd.net.ports import free_ports
 
@@ -102,13 +102,3 @@ def test_a_file_that_is_no_journal_is_left_alone(archive):
     done = fundusd("detect", "in", "--resume", "in/00.jpg", status=2, cwd=archive)
     assert "cannot serve as a journal" in done.stderr
     assert (archive / "in/00.jpg").read_bytes() == before
-
-
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="pathlib is laid out anew, and frees names")
-def test_a_worker_does_not_intern_the_names_of_files():
-    script = """if True:
-        import pathlib, sys
-        from fundusd.processes.child import become_worker
-        interned = lambda name: pathlib.Path(f"/a/{name}").name is sys.intern(name)
-        print(interned("before.dcm"), become_worker() or interned("after.dcm"))"""
-    assert run(sys.executable, "-c", script).stdout.split() == ["True", "False"]

@@ -4,10 +4,9 @@ from pynetdicom import build_context, build_role
 from tests.rig import camera
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc, Pacs
+from tests.rig.peer import COMMITMENT, entity
 from tests.rig.programs import until
 
-from fundusd.deliver.commitment import COMMITMENT
-from fundusd.net.association import make_entity
 from fundusd.objects.encoding import item
 
 INSTANCE = "1.2.840.10008.1.20.1.1"
@@ -39,7 +38,7 @@ def test_a_commitment_that_fails_or_never_comes_has_the_object_sent_again(runnin
             objects[0].FailureReason = 0x0112
             report = item(TransactionUID=asked.TransactionUID, FailedSOPSequence=objects)
         if len(requests) > 1:
-            arguments = report, len(requests) % 2 or 2, COMMITMENT.sop_class, INSTANCE
+            arguments = report, len(requests) % 2 or 2, COMMITMENT, INSTANCE
             threading.Timer(0.1, event.assoc.send_n_event_report, arguments).start()
         return 0, None
 
@@ -55,10 +54,8 @@ def test_a_commitment_that_fails_or_never_comes_has_the_object_sent_again(runnin
 
 def test_no_camera_is_offered_commitment_and_check_names_a_pacs_that_gives_none(serve, pacs):
     daemon = serve(destinations=[pacs.destination(commit=True)])
-    contexts = [build_context(COMMITMENT.sop_class)]
-    for roles in ([], [build_role(COMMITMENT.sop_class, scu_role=True)]):
-        link = make_entity("CAMERA", 10).associate(
-            "127.0.0.1", daemon.port, contexts, ext_neg=roles
-        )
+    contexts = [build_context(COMMITMENT)]
+    for roles in ([], [build_role(COMMITMENT, scu_role=True)]):
+        link = entity("CAMERA", 10).associate("127.0.0.1", daemon.port, contexts, ext_neg=roles)
         assert link.rejected_contexts and not link.accepted_contexts
     assert "does not accept storage commitment" in daemon.command("check", status=1).stdout

@@ -9,7 +9,6 @@ import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
-from pathlib import Path
 
 import pytest
 from pydicom import uid
@@ -17,9 +16,9 @@ from pynetdicom import evt
 from pynetdicom.dsutils import split_dataset
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR, Daemon
-from tests.rig.programs import need, process_stat, run, small_disk, until
+from tests.rig.peer import COMMITMENT
+from tests.rig.programs import is_alive, need, run, small_disk, until
 
-from fundusd.deliver.cstore import Form
 from fundusd.limits import INSTANCE_BYTES
 
 
@@ -67,7 +66,7 @@ def test_only_listed_senders_at_their_own_address_get_in(daemon):
 
 
 def test_storage_commitment_is_not_offered(daemon):
-    with camera.association(daemon.port, [Form(uid.UID("1.2.840.10008.1.20.1"))]) as link:
+    with camera.association(daemon.port, classes=[COMMITMENT]) as link:
         assert [context.abstract_syntax.name for context in link.accepted_contexts] == [
             "Verification SOP Class"
         ]
@@ -97,7 +96,7 @@ def test_a_data_set_of_another_class_gets_a900(daemon):
 )
 def test_a_request_that_lacks_a_field_is_cut_off_and_the_cause_logged(daemon, keyword, spoil):
     file, before = daemon.file(camera.photograph()), daemon.log.count("lacks a UID")
-    with camera.association(daemon.port, [Form.of(file, "original")]) as link:
+    with camera.association(daemon.port, file) as link:
         link.bind(evt.EVT_DIMSE_SENT, lambda sent: spoil(sent.message.command_set, keyword))
         assert "Status" not in link.send_c_store(file)
     assert daemon.log.count("lacks a UID") == before + 1
@@ -188,7 +187,7 @@ def test_the_association_past_the_limit_is_told_to_try_again(serve):
 def test_a_locked_database_gets_a700_and_the_retry_succeeds(daemon):
     """The wait for the lock is longer than `silence_seconds`, and is not the caller's silence."""
     file = daemon.file(camera.photograph())
-    with camera.association(daemon.port, [Form.of(file, "original")]) as link:
+    with camera.association(daemon.port, file) as link:
         with closing(sqlite3.connect(daemon.spool.database)) as lock:
             lock.execute("BEGIN IMMEDIATE")
             assert link.send_c_store(file).Status == 0xA700
@@ -196,18 +195,42 @@ def test_a_locked_database_gets_a700_and_the_retry_succeeds(daemon):
     assert still_serves(daemon)
 
 
-@pytest.mark.parametrize(("count", "yielding"), [(8, 0), (20, 1)])
-def test_a_worker_yields_to_a_flood_of_files_but_not_to_one_visit(serve, count, yielding):
-    daemon = serve(environment=SABOTEUR)
-    daemon.send(camera.compressed(camera.poisoned("PAUSE")))
-    (worker,) = daemon.workers()
-    until(lambda: process_stat(worker)[0] == "T")
-    daemon.send(*(camera.photograph() for _ in range(count)))
-    os.kill(worker, signal.SIGCONT)
-    assert {job.state for job in daemon.settled()[1:]} == {"done"}
-    threads = (int(one.name) for one in Path(f"/proc/{worker}/task").iterdir())
-    assert [*map(os.sched_getscheduler, threads)].count(os.SCHED_IDLE) == yielding
-    assert os.sched_getscheduler(worker) == os.SCHED_OTHER
+def test_a_receiver_that_is_killed_is_replaced_and_what_it_left_is_adopted_or_cleared(serve):
+    daemon = serve()
+    first, workers = daemon.receiver(), daemon.workers()
+    with closing(sqlite3.connect(daemon.spool.database)) as lock, ThreadPoolExecutor() as threads:
+        lock.execute("BEGIN IMMEDIATE")
+        sending = threads.submit(daemon.send, camera.photograph())
+        until(lambda: any(daemon.spool.photographs.glob("*/*")))
+        (next(daemon.spool.incoming.parent.iterdir()) / "half").write_bytes(b"half a file")
+        os.kill(first, signal.SIGKILL)
+        assert sending.result() == [None]
+    until(lambda: camera.echo(daemon.port))
+    assert still_serves(daemon) and [job.state for job in daemon.jobs()] == ["done"] * 2
+    assert daemon.receiver() != first and daemon.workers() == workers
+    (lost,) = (event for event in daemon.events() if event["event"] == "receiver lost")
+    assert lost["reason"] == "its process died (Killed)"
+    assert '"status":"ok"' in daemon.get("/health")
+
+
+def test_a_receiver_that_hangs_is_replaced(serve):
+    daemon = serve(environment=SABOTEUR | {"SABOTAGE": "impatient with the receiver"})
+    os.kill(frozen := daemon.receiver(), signal.SIGSTOP)
+    until(lambda: not is_alive(frozen))
+    until(lambda: camera.echo(daemon.port))
+    assert "it took longer than 4 s" in daemon.log and still_serves(daemon)
+
+
+def test_files_are_taken_while_the_main_process_stands_still(serve):
+    daemon = serve()
+    os.kill(daemon.process.pid, signal.SIGSTOP)
+    try:
+        # More answers than the pipe to the main process holds.
+        file = daemon.file(camera.native(camera.retina()[:8, :8]))
+        assert camera.store(daemon.port, *[file] * 400, timeout=20) == [0] * 400
+    finally:
+        os.kill(daemon.process.pid, signal.SIGCONT)
+    until(lambda: 'received_total{answer="stored",sender="CAMERA"} 400' in daemon.get("/metrics"))
 
 
 def test_a_disk_that_is_nearly_full_gets_a700_and_what_was_taken_is_delivered(pacs, tmp_path):

@@ -40,6 +40,10 @@ if os.environ.get("SABOTAGE") == "slow start":
 
     supervisor._SILENT_SECONDS = 4
     time.sleep(5 * ("--multiprocessing-fork" in sys.orig_argv))
+if os.environ.get("SABOTAGE") == "impatient with the receiver":
+    from fundusd.receive import supervisor
+
+    supervisor._SILENT_SECONDS = 4
 if "FAKETIME_TIMESTAMP_FILE" in os.environ:
     # libfaketime 0.9.10 breaks the system call that time.sleep makes.
     time.sleep = lambda seconds: select.select([], [], [], seconds)
