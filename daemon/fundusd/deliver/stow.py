@@ -1,15 +1,16 @@
 """STOW-RS to one destination, and what its answers mean."""
 
+import secrets
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
+from xml.etree import ElementTree
 
 import requests
-from dicomweb_client.web import DICOMwebClient
-from pydicom import Dataset, dcmread
+from pydicom import Dataset
 from requests.adapters import HTTPAdapter
 
 from fundus_db.tables import DeliveryState
@@ -24,19 +25,19 @@ from fundusd.deliver.cstore import (
     verdict,
 )
 from fundusd.errors import UsageError
-from fundusd.header import number, text
+from fundusd.header import number, read_dicom, text
 from fundusd.net import tls
+from fundusd.objects.encoding import encode
 
 _REFUSAL = 400, 409, 413, 415, 422
-_TURNED_AWAY = 401, 403, 404, 405, 407
+_NOT_LET_IN, _WRONG_ADDRESS = (401, 403), (404, 405, 407)
 
 
-class _Adapter(HTTPAdapter):
-    def __init__(self, destination: Destination) -> None:
-        self.seconds, self.status = destination.timeout_seconds, 0
-        self._url = destination.url
-        secure = self._url and self._url.scheme == "https"
-        self._context = tls.client_context(destination.tls or ClientTls()) if secure else None
+class _TlsAdapter(HTTPAdapter):
+    """HTTPS with the same context as DICOM's TLS."""
+
+    def __init__(self, context: ssl.SSLContext) -> None:
+        self._context = context
         super().__init__()
 
     def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
@@ -45,72 +46,88 @@ class _Adapter(HTTPAdapter):
     def cert_verify(self, *_: Any, **__: Any) -> None:
         """The context verifies. requests would add the public authorities to those it trusts."""
 
-    def send(self, request: Any, *arguments: Any, **options: Any) -> requests.Response:
-        # The client names the host without its port.
-        request.headers.pop("Host", None)
-        options["timeout"] = self.seconds
-        try:
-            reply = super().send(request, *arguments, **options)
-        except requests.ReadTimeout:
-            raise
-        except requests.ConnectionError as error:
-            raise UnreachableError(f"{self._url}: {_cause(error)}") from error
-        self.status = reply.status_code
-        # A redirection is not followed: patients' data goes only where the settings say.
-        if self.status in _TURNED_AWAY[:2] or 300 <= self.status < 400:
-            raise UnreachableError(f"{self._url} answered {_named(self.status)}")
-        # The client reads a list of failures only under a bare media type, and not from a 409.
-        reply.headers["Content-Type"] = (
-            reply.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-        )
-        if self.status == HTTPStatus.CONFLICT:
-            reply.status_code = HTTPStatus.ACCEPTED
-        return reply
-
 
 class WebLink:
+    """An HTTP session with a DICOMweb server. An outbox uses it as it does a `Link`."""
+
     broke = False
 
     def __init__(self, destination: Destination, session: requests.Session) -> None:
-        self._destination, self._adapter = destination, _Adapter(destination)
-        self._url, self._session = str(destination.url).rstrip("/"), session
+        self._url, self._seconds = str(destination.url).rstrip("/"), destination.timeout_seconds
+        self._session = session
         session.trust_env = False
-        session.mount("http://", self._adapter)
-        session.mount("https://", self._adapter)
+        if self._url.startswith("https:"):
+            context = tls.client_context(destination.tls or ClientTls())
+            session.mount("https://", _TlsAdapter(context))
         session.headers["Accept"] = "application/dicom+json"
         if destination.authorization:
             session.headers["Authorization"] = destination.authorization.get_secret_value()
-        self._client = DICOMwebClient(self._url, session, chunk_size=2**31)
-        self._client.set_http_retry_params(retry=False)
 
     def accepts(self, form: Form) -> bool:
-        """DICOMweb has no way to ask beforehand."""
+        """Always true, since DICOMweb has no way to ask beforehand."""
         return True
 
     def probe(self) -> None:
         """Ask for a study that cannot exist, which tests address, certificates and login."""
-        try:
-            self._session.get(f"{self._url}/studies", params={"StudyInstanceUID": "2.25.0"})
-        except requests.RequestException as error:
-            raise UnreachableError(f"{self._url}: no answer in time") from error
+        if self._request("GET", self._seconds, params={"StudyInstanceUID": "2.25.0"}) is None:
+            raise UnreachableError(f"{self._url}: no answer in time")
 
     def store(self, path: Path, form: Form) -> Answer:
-        dataset, adapter = dcmread(path) if form.as_it_is else inflated(path), self._adapter
-        adapter.status, adapter.seconds = (
-            0,
-            self._destination.timeout_seconds + travel_seconds(path),
+        """Post one file, and say what becomes of its delivery. Raises `UnreachableError`."""
+        content = path.read_bytes() if form.as_it_is else encode(inflated(path))
+        boundary = secrets.token_hex(16)
+        head, tail = (
+            f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n",
+            f"\r\n--{boundary}--",
         )
+        kind = f'multipart/related; type="application/dicom"; boundary="{boundary}"'
+        reply = self._request(
+            "POST",
+            self._seconds + travel_seconds(path),
+            data=b"".join([head.encode(), content, tail.encode()]),
+            headers={"Content-Type": kind},
+        )
+        if reply is None:
+            return NO_ANSWER
+        if reply.status_code in _WRONG_ADDRESS:
+            raise UnreachableError(f"{self._url} answered {_named(reply.status_code)}")
+        uid = text(read_dicom(path, pixels=False), "SOPInstanceUID")
+        return _answer(reply.status_code, _parse(reply.content), uid)
+
+    def _request(self, method: str, seconds: float, **options: Any) -> requests.Response | None:
+        """None if the server was reached, but gave no whole answer in time."""
         try:
-            reply = self._client.store_instances([dataset])
-        except UnreachableError:
-            raise
-        except Exception as error:
-            if not (adapter.status or isinstance(error, requests.RequestException)):
-                raise
-            reply = Dataset()
-        if adapter.status in _TURNED_AWAY:
-            raise UnreachableError(f"{self._url} answered {_named(adapter.status)}")
-        return _answer(adapter.status, reply, text(dataset, "SOPInstanceUID"))
+            # Patients' data goes only where the settings say, so no redirection is followed.
+            reply = self._session.request(
+                method, f"{self._url}/studies", timeout=seconds, allow_redirects=False, **options
+            )
+        except requests.ConnectionError as error:
+            raise UnreachableError(f"{self._url}: {_cause(error)}") from error
+        except requests.RequestException:
+            return None
+        if reply.status_code in _NOT_LET_IN or 300 <= reply.status_code < 400:
+            raise UnreachableError(f"{self._url} answered {_named(reply.status_code)}")
+        return reply
+
+
+def _parse(body: bytes) -> Dataset:
+    """Read a reply in JSON, or the XML that some servers give. Anything else lists nothing."""
+    try:
+        is_xml = body.lstrip().startswith(b"<")
+        return Dataset.from_json(_xml_to_json(ElementTree.fromstring(body)) if is_xml else body)
+    except Exception:
+        return Dataset()
+
+
+def _xml_to_json(dataset: ElementTree.Element) -> dict[str, Any]:
+    return {
+        one.attrib["tag"]: {
+            "vr": one.attrib["vr"],
+            "Value": [value.text for value in one.iterfind("{*}Value")]
+            or [_xml_to_json(item) for item in one.iterfind("{*}Item")],
+        }
+        for one in dataset.iterfind("{*}DicomAttribute")
+    }
 
 
 def _answer(status: int, reply: Dataset, uid: str) -> Answer:
@@ -131,8 +148,6 @@ def _answer(status: int, reply: Dataset, uid: str) -> Answer:
         if uid in stored:
             return DeliveryState.SENT, None
         return DeliveryState.PENDING, "the destination's reply does not list it as stored"
-    if not status:
-        return NO_ANSWER
     state = DeliveryState.REFUSED if status in _REFUSAL else DeliveryState.PENDING
     return state, f"the destination answered {_named(status)}"
 
@@ -149,6 +164,7 @@ def _cause(error: BaseException | None) -> str:
 
 @contextmanager
 def connect_web(destination: Destination) -> Iterator[WebLink]:
+    """Open a session with a destination that has a `url`. Raises `UnreachableError`."""
     with requests.Session() as session:
         try:
             link = WebLink(destination, session)

@@ -21,7 +21,7 @@ from fundusd.net.tls import server_context
 from fundusd.objects.encoding import item
 
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
-JSON = "application/dicom+json; charset=utf-8"
+JSON, XML = "application/dicom+json; charset=utf-8", "application/dicom+xml"
 
 
 def test_orthanc_gets_every_object_once_it_is_back(running, serve, tmp_path):
@@ -58,6 +58,15 @@ def listed(**sequences):
     return json.dumps(item(**entries).to_json_dict())
 
 
+def in_xml(sequence, tag, representation, value):
+    return (
+        '<NativeDicomModel xmlns="http://dicom.nema.org/PS3.19/models/NativeDICOM">'
+        f'<DicomAttribute tag="{sequence}" vr="SQ"><Item number="1">'
+        f'<DicomAttribute tag="{tag}" vr="{representation}"><Value number="1">{value}</Value>'
+        "</DicomAttribute></Item></DicomAttribute></NativeDicomModel>"
+    )
+
+
 def failed(reason):
     return listed(FailedSOPSequence={"FailureReason": reason})
 
@@ -72,6 +81,8 @@ def failed(reason):
         (202, JSON, failed(0xC000), "refused .* C000"),
         (409, JSON, failed(0x0110), "pending .* 0110"),
         (409, JSON, failed(0x0122), "refused .* 0122"),
+        (200, XML, in_xml("00081199", "00081155", "UI", "2.25.1"), "sent"),
+        (409, XML, in_xml("00081198", "00081197", "US", 0x0110), "pending .* 0110"),
         (200, "text/html", "<p>Please log in", "pending .* does not list it"),
         (200, JSON, "{broken", "pending .* does not list it"),
         (415, "text/plain", "", "refused .* 415"),
