@@ -12,8 +12,8 @@ _MEASURE = """
 import pathlib, sys, time
 from fundusd.processes.child import use_one_thread
 use_one_thread()
-from fundusd.batch.inputs import Task, run_task
-small, file = map(pathlib.Path, sys.argv[1:])
+from fundusd.batch.detect import Task, run_task
+small, file = sys.argv[1:]
 def peak():
     return int(pathlib.Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 run_task(Task(small, small, "network", None, None, False))

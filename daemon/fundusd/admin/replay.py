@@ -1,9 +1,11 @@
-"""Seeing a replay through, with the daemon or without it."""
+"""Queueing stored photographs again, and seeing that through, with the daemon or without it."""
 
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 
-from fundus_db import queries
+from fundus_db import actions, queries
 from fundus_db.database import Database
 from fundus_db.deliveries import Parcel
 from fundus_db.queries import Selection
@@ -17,7 +19,28 @@ from fundusd.store.spool import Spool
 _WINDOW = 100
 
 
-def parcels_to_resend(
+@dataclass(frozen=True)
+class Replay:
+    """What to do with each job: analyse it again, or with `resend` only send it again."""
+
+    resend: bool = False
+    method: str | None = None
+    model: Path | None = None
+    send: bool = True
+    dry_run: bool = False
+
+    def queue(self, settings: Settings, spool: Spool, database: Database, job: Job) -> bool:
+        """Queue one job. False if it is queued, a copy or corrected, or has nothing to send."""
+        if not actions.can_replay(job):
+            return False
+        if self.resend:
+            parcels = _parcels_to_resend(settings, spool, database, job)
+            return bool(parcels) and (self.dry_run or actions.resend(database, job.id, parcels))
+        model = str(self.model) if self.model else None
+        return self.dry_run or actions.replay(database, job.id, self.method, model, send=self.send)
+
+
+def _parcels_to_resend(
     settings: Settings, spool: Spool, database: Database, job: Job
 ) -> list[Parcel]:
     """The original and the latest result, routed by today's settings."""
@@ -29,7 +52,7 @@ def parcels_to_resend(
 
 
 def follow(settings: Settings, spool: Spool, database: Database, ids: list[int]) -> Iterator[Job]:
-    """Give each job once it is analysed and each of its deliveries has been tried.
+    """Yield each job once it is analysed and each of its deliveries has been tried.
 
     While no daemon runs, the work is done here. Leases keep that safe if one starts meanwhile.
     """

@@ -11,8 +11,8 @@ from fundus_detector.evaluation.arch import on_a_vein
 from fundus_detector.evaluation.measures import Outcome
 from fundus_detector.labels import Label, read_mask
 from fundus_detector.transform import Transform
+from fundusd.analysis.detectors import detector_for
 from fundusd.analysis.pipeline import READ_WIDTH, analyse
-from fundusd.batch.outputs import detector_for
 from fundusd.errors import NotAPhotographError, UnreadableError
 from fundusd.images.photograph import read_photograph
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
@@ -9,43 +10,44 @@ from pathlib import Path
 
 from fundusd import __version__
 from fundusd.analysis.records import Record
-from fundusd.batch.inputs import Task
+from fundusd.batch.task import Task
 from fundusd.errors import UsageError
 
 _APPLICATION = int.from_bytes(b"fund")
 
 
 class Journal:
-    """A result is used again only for an unchanged file, with the same model and options."""
+    """Finished files. A record is used again only for the same file, model and options."""
 
     def __init__(self, connection: sqlite3.Connection, model: str) -> None:
         self._connection, self._model = connection, model
         self._keys: dict[int, bytes] = {}
 
     def recall(self, task: Task) -> Record | None:
-        """Call it before the file is read, so that a later change is noticed."""
+        """Return a task's record if it is done. Ask before reading the file, which may change."""
         with suppress(OSError):
-            file = task.path.stat()
-            facts = task, Path.cwd(), file.st_size, file.st_mtime_ns, self._model, __version__
+            file = os.stat(task.path)
+            facts = task, os.getcwd(), file.st_size, file.st_mtime_ns, self._model, __version__
             key = hashlib.sha256(ascii(facts).encode()).digest()
             row = self._connection.execute(
                 "SELECT record FROM done WHERE key = ?", [key]
             ).fetchone()
             record: Record | None = row and json.loads(row[0])
             drawn = task.stem and record and record["width"]
-            if record and (not drawn or Path(f"{task.stem}.picture.jpg").exists()):
+            if record and (not drawn or os.path.exists(f"{task.stem}.picture.jpg")):
                 return record
             self._keys[id(task)] = key
         return None
 
     def keep(self, task: Task, record: Record) -> None:
-        """A file that could not be read is tried again."""
+        """Note a task as done, unless it ended in an error."""
         if (key := self._keys.pop(id(task), None)) and record["status"] != "error":
             self._connection.execute("REPLACE INTO done VALUES (?, ?)", [key, json.dumps(record)])
 
 
 @contextmanager
 def open_journal(path: Path, model: str) -> Iterator[Journal]:
+    """Open or make a journal, and refuse any other file."""
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as connection:
             if not path.stat().st_size:

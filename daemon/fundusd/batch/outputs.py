@@ -3,53 +3,34 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import cv2
-
-from fundus_detector import Detector, ModelError
-from fundus_detector.detector import load_detector
-from fundus_detector.overlay import Mask
+from fundus_detector import Detector
+from fundusd.analysis.detectors import detector_for
+from fundusd.analysis.failures import verdict_for
 from fundusd.analysis.pipeline import Analysis, analyse
 from fundusd.analysis.records import Record, bare_record
-from fundusd.batch.inputs import Task
-from fundusd.errors import NotAPhotographError, UnreadableError, UsageError
+from fundusd.batch.task import Task
+from fundusd.errors import UnreadableError
 from fundusd.images.jpeg import encode_picture
-from fundusd.privacy import describe
+from fundusd.images.png import encode_mask
 
 _ENDINGS = "mask.png", "picture.jpg", "report.dcm", "mask.dcm", "overlay.dcm"
 
 
 def detect_file(task: Task) -> Record:
+    """Analyse one file, replace its outputs, and return its record, whatever is wrong with it."""
     detector = detector_for(task.method, task.model)
-    status, files = "error", {}
+    files = {}
     try:
-        analysis = analyse(task.path, detector)
+        analysis = analyse(Path(task.path), detector)
         if task.stem:
             files = dict(_outputs(analysis, detector, task))
-        return analysis.result.record(str(task.path))
-    except NotAPhotographError as error:
-        status, reason = "skipped", str(error)
-    except UnreadableError as error:
-        reason = str(error)
-    except OSError as error:
-        reason = f"it cannot be read: {error.strerror}"
+        return analysis.result.record(task.path)
     except Exception as error:
-        reason = "a fault in fundusd: {error} at {where}".format(**describe(error))
+        status, reason = verdict_for(error)
     finally:
         if task.stem:
-            _replace_outputs(task.stem, files)
-    return bare_record(str(task.path), status, reason, task.method, detector.model)
-
-
-def detector_for(method: str, model: Path | None) -> Detector:
-    try:
-        return load_detector(method, model)
-    except ModelError as error:
-        raise UsageError(str(error)) from None
-
-
-def encode_mask(mask: Mask) -> bytes:
-    fast = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
-    return cv2.imencode(".png", mask.pixels(), fast)[1].tobytes()
+            _replace_outputs(Path(task.stem), files)
+    return bare_record(task.path, status, reason, task.method, detector.model)
 
 
 def _outputs(analysis: Analysis, detector: Detector, task: Task) -> Iterator[tuple[str, bytes]]:
@@ -73,7 +54,7 @@ def _outputs(analysis: Analysis, detector: Detector, task: Task) -> Iterator[tup
 
 
 def _replace_outputs(stem: Path, files: dict[str, bytes]) -> None:
-    """A mask from an earlier run must not stand for a disc that is now unknown."""
+    """Old outputs go first: an earlier run's mask must not stand for a disc now unknown."""
     try:
         for ending in {*_ENDINGS, *files}:
             Path(f"{stem}.{ending}").unlink(missing_ok=True)

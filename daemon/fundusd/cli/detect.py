@@ -2,22 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, nullcontext
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from fundusd.analysis.records import Record, bare_record, flattened
-from fundusd.batch.inputs import Batch, Task, run_task
+from fundusd.analysis.records import Record, flattened
+from fundusd.batch.inputs import Batch
+from fundusd.batch.task import Task
 from fundusd.cli.options import Jobs, Method, MethodOption, Model
 from fundusd.cli.show import counted, progress, say, write_csv, write_jsonl, write_table
-from fundusd.errors import UnreadableError, UsageError, needing
-
-if TYPE_CHECKING:
-    from fundusd.batch.journal import Journal
+from fundusd.errors import UsageError
 
 
 class Format(StrEnum):
@@ -47,6 +44,7 @@ def detect(
     ] = None,
 ) -> None:
     """Find the landmarks in files and folders."""
+    from fundusd.batch.detect import detect_all, journal_at
 
     if explain and not output:
         raise UsageError("--explain writes pictures, so it needs --output.")
@@ -57,19 +55,15 @@ def detect(
         Task(path, batch.stem(path), method.value, model, mask_margin, explain) for path in batch
     )
     with (
-        _journal(resume, method, model) as journal,
+        journal_at(resume, method, model) as journal,
         progress("Detecting", lambda: sum(1 for _ in batch)) as advance,
     ):
 
         def records() -> Iterator[Record]:
-            for task, answer in _answers(tasks, jobs, cluster, journal):
-                if isinstance(answer, UnreadableError):
-                    answer = bare_record(str(task.path), "error", str(answer), task.method, None)
-                if journal:
-                    journal.keep(task, answer)
-                tally[answer["status"]] += 1
+            for record in detect_all(tasks, jobs, cluster, journal):
+                tally[record["status"]] += 1
                 advance(1)
-                yield answer
+                yield record
 
         if form is Format.JSONL:
             write_jsonl(records())
@@ -85,30 +79,6 @@ def detect(
         + ", ".join(f"{n:,} {status}" for status, n in tally.items())
     )
     raise typer.Exit(1 if tally["error"] else 0)
-
-
-def _journal(
-    path: Path | None, method: str, model: Path | None
-) -> AbstractContextManager["Journal | None"]:
-    if path is None:
-        return nullcontext()
-    from fundusd.batch.journal import open_journal
-    from fundusd.batch.outputs import detector_for
-
-    return open_journal(path, detector_for(method, model).model)
-
-
-def _answers(
-    tasks: Iterator[Task], jobs: int | None, cluster: str | None, journal: "Journal | None"
-) -> Iterator[tuple[Task, Record | UnreadableError]]:
-    from fundusd.processes.pool import spread
-
-    known = journal.recall if journal else lambda _: None
-    if not cluster:
-        return spread(run_task, tasks, jobs, known=known)
-    with needing("cluster"):
-        from fundusd.batch.cluster import spread_over_cluster
-    return spread_over_cluster(cluster, tasks, known)
 
 
 def _row(record: Record) -> list[Any]:

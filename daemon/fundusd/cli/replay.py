@@ -1,7 +1,7 @@
 """`fundusd replay`."""
 
 from collections import Counter
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -11,9 +11,6 @@ from fundusd.cli import options as o
 from fundusd.cli.show import counted, progress, say
 from fundusd.errors import UnreadableError, UsageError
 from fundusd.store.selection import select
-
-if TYPE_CHECKING:
-    from fundus_db.tables import Job
 
 
 def replay(
@@ -34,9 +31,9 @@ def replay(
     config: o.Config = None,
 ) -> None:
     """Analyse stored photographs again, or send their results again. Live work goes first."""
-    from fundus_db import actions, queries
-    from fundusd.admin.replay import follow, parcels_to_resend
-    from fundusd.batch.outputs import detector_for
+    from fundus_db import queries
+    from fundusd.admin.replay import Replay, follow
+    from fundusd.analysis.detectors import detector_for
     from fundusd.logs import configure_logs
 
     selection = select(ids, study, sender, state, since, until, required=True)
@@ -49,20 +46,12 @@ def replay(
         model = model.resolve()
         detector_for(method or settings.analysis.method, model)
 
-    def queue(job: "Job") -> bool:
-        if not actions.can_replay(job):
-            return False
-        if resend:
-            parcels = parcels_to_resend(settings, spool, database, job)
-            return bool(parcels) and (dry_run or actions.resend(database, job.id, parcels))
-        folder = str(model) if model else None
-        return dry_run or actions.replay(database, job.id, method, folder, send=not no_send)
-
+    request = Replay(resend, method, model, not no_send, dry_run)
     queued, left_out, failed = [], 0, False
     verb = "send again" if resend else "analyse again"
     for job in queries.find(database, selection):
         try:
-            taken = queue(job)
+            taken = request.queue(settings, spool, database, job)
         except (OSError, UnreadableError) as error:
             say(f"Job {job.id} cannot be read from the spool: {error}")
             failed = True

@@ -13,8 +13,9 @@ _SIGNATURES: dict[Format, tuple[bytes, ...]] = {
 }
 
 
-def file_format(path: Path) -> Format | None:
-    with path.open("rb") as file:
+def file_format(path: Path | str) -> Format | None:
+    """Name a file's format, or None if it is none that fundusd reads."""
+    with open(path, "rb") as file:  # noqa: PTH123
         start = file.read(132)
     if start[128:] == b"DICM":
         return "DICOM"

@@ -27,6 +27,7 @@ def archive(tmp_path):
 
 def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_a_local_run(archive):
     (port,), started = free_ports(1), []
+    camera.save(camera.poisoned("CRASH"), archive / "in/crash.jpg")
 
     def dask(*arguments):
         command = [
@@ -39,17 +40,17 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_a_local_run(arc
             "--no-dashboard",
         ]
         with (archive / "log").open("a") as log:
-            started.append(subprocess.Popen(command, stderr=log))
+            started.append(subprocess.Popen(command, stderr=log, env=os.environ | SABOTEUR))
 
     try:
         dask("scheduler", "--port", str(port), "--dashboard-address", "127.0.0.1:0")
-        for _ in range(2):
+        for nanny in ("--no-nanny", "--nanny"):
             dask(
                 "worker",
                 f"127.0.0.1:{port}",
                 "--nthreads",
                 "1",
-                "--no-nanny",
+                nanny,
                 "--dashboard-address",
                 "127.0.0.1:0",
             )
@@ -73,7 +74,10 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results_as_a_local_run(arc
         for process in started:
             process.kill()
             process.wait()
-    local = records(fundusd("detect", "in", *JSONL, status=1, cwd=archive))
+    local = records(
+        fundusd("detect", "in", *JSONL, status=1, cwd=archive, env=os.environ | SABOTEUR)
+    )
+    assert "crashed" in local[-1]["reason"]
     assert [*map(json.loads, lines)] == local and run.returncode == 1
     assert len(list(archive.glob("out/*.mask.png"))) == 60
 

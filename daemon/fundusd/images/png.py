@@ -1,0 +1,11 @@
+"""Writing PNG."""
+
+import cv2
+
+from fundus_detector.overlay import Mask
+
+
+def encode_mask(mask: Mask) -> bytes:
+    """Write a mask as a grey PNG of its photograph's size."""
+    fast = [cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE]
+    return cv2.imencode(".png", mask.pixels(), fast)[1].tobytes()
