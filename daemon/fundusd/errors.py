@@ -22,7 +22,7 @@ class UsageError(Exception):
 
 @contextmanager
 def needing(extra: str) -> Iterator[None]:
-    """Round an import of what only an extra installs."""
+    """Turn a failed import into the advice to install this extra."""
     try:
         yield
     except ModuleNotFoundError as error:
@@ -32,7 +32,7 @@ def needing(extra: str) -> Iterator[None]:
 
 @contextmanager
 def reading(what: str) -> Iterator[None]:
-    """The one boundary for whatever a library raises on a damaged file.
+    """Turn whatever a library raises on a damaged file into an `UnreadableError` about `what`.
 
     A library's own message may quote the file, and so a patient: only its type is passed on.
     """

@@ -81,15 +81,18 @@ def values(dataset: Dataset, keyword: str | int) -> list[str]:
 
 
 def text(dataset: Dataset, keyword: str) -> str:
+    """An attribute's values as one string, which is empty if there are none."""
     return "\\".join(values(dataset, keyword))
 
 
 def number(dataset: Dataset, keyword: str, default: int = 0) -> int:
+    """An attribute's value as a whole number, or `default` if it is none."""
     value = text(dataset, keyword)
     return int(value) if value.isdecimal() else default
 
 
 def header_side(dataset: Dataset) -> str | None:
+    """The eye that the header names: "L", "R" or None."""
     sides = (text(dataset, keyword).upper() for keyword in ("ImageLaterality", "Laterality"))
     return next((side for side in sides if side in ("L", "R")), None)
 

@@ -15,6 +15,7 @@ log: structlog.typing.FilteringBoundLogger = structlog.get_logger()
 
 
 def configure_logs() -> None:
+    """Set up `log` for this process, and have it report uncaught exceptions."""
     silence_libraries()
     terminal = sys.stderr.isatty()
     structlog.configure(
@@ -31,6 +32,7 @@ def configure_logs() -> None:
 
 
 def log_delivery(delivery: "Delivery", state: str, reason: str | None) -> None:
+    """Log a delivery's new state, as a warning if there is a reason."""
     say = log.warning if reason else log.info
     say(
         state,

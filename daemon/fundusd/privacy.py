@@ -7,13 +7,13 @@ from pathlib import Path
 
 
 def describe(error: BaseException | None) -> dict[str, str]:
-    """What went wrong and where, without the message, which may quote a header."""
+    """Return an error's type and place for a log, without its message, which may quote a header."""
     frames = traceback.extract_tb(error.__traceback__ if error else None)[-6:]
     where = " < ".join(f"{Path(f.filename).name}:{f.lineno}" for f in reversed(frames))
     return {"error": type(error).__name__, "where": where}
 
 
 def silence_libraries() -> None:
-    """pydicom and pynetdicom quote header values in their warnings and logs."""
+    """Turn off libraries' warnings and logs, in which pydicom and pynetdicom quote headers."""
     warnings.simplefilter("ignore")
     logging.disable()

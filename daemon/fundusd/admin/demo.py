@@ -39,6 +39,7 @@ _PATIENCE = 120
 
 
 def run_demo(output: Path, tell: Callable[[str], None]) -> None:
+    """Send one photograph through a daemon, and leave what the PACS stored in `output`."""
     output.mkdir(parents=True, exist_ok=True)
     photograph = output / "photograph.dcm"
     photograph.write_bytes(encode(wrap_jpeg(encode_picture(data.retina()), ImageLaterality="L")))

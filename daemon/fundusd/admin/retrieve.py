@@ -23,11 +23,15 @@ class RetrieveError(Exception):
 
 @dataclass(frozen=True)
 class Study:
+    """A study that a PACS has listed."""
+
     uid: str
     patient_id: str
 
 
 class Archive:
+    """A PACS, on an open association for C-FIND and C-MOVE."""
+
     def __init__(self, link: Link, ae_title: str) -> None:
         """`ae_title` is the one by which the PACS knows the daemon."""
         if not (link.accepts(FIND) and link.accepts(MOVE)):
@@ -35,7 +39,7 @@ class Archive:
         self._association, self._ae_title = link.association, ae_title
 
     def studies(self, key: date | str) -> list[Study]:
-        """Of one day, since a PACS may cut a long answer short in silence; or with one UID."""
+        """Find the studies of one day, or with one UID. A PACS may silently cut a longer list."""
         day, wanted = (f"{key:%Y%m%d}", "") if isinstance(key, date) else ("", key)
         found = self._find("STUDY", StudyDate=day, StudyInstanceUID=wanted, PatientID="")
         # Some match a study without a date to every day.
@@ -52,7 +56,7 @@ class Archive:
         ]
 
     def photographs(self, study: Study) -> Iterator[tuple[str, list[str]]]:
-        """Each series that may hold some, with its SOP Instance UIDs."""
+        """Yield each series that may hold photographs, with its SOP Instance UIDs."""
         for series in self._find(
             "SERIES",
             StudyInstanceUID=study.uid,
@@ -75,6 +79,7 @@ class Archive:
                 yield series_uid, [*filter(None, (text(one, "SOPInstanceUID") for one in found))]
 
     def move(self, study: Study, series_uid: str, instances: Sequence[str]) -> None:
+        """Have the PACS send these instances to the daemon."""
         for start in range(0, len(instances), _AT_ONCE):
             keys = item(
                 QueryRetrieveLevel="IMAGE",

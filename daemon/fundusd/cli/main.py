@@ -44,6 +44,7 @@ def _top(
 
 
 def main() -> None:
+    """Run the command line, and turn an expected error into a message and an exit status."""
     try:
         app(prog_name="fundusd")
     except UsageError as error:

@@ -53,6 +53,7 @@ Until = Annotated[str | None, Option(metavar="DATE", help="Received on or before
 def open_queue(
     config: Path | None, *, create: bool = False
 ) -> tuple["Settings", "Spool", "Database"]:
+    """Load the settings, and open their spool and database, which must exist unless `create`."""
     from fundusd.config import load_settings
     from fundusd.store.database import has_queue, open_database
     from fundusd.store.spool import Spool

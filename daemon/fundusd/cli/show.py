@@ -20,14 +20,17 @@ def say(*lines: str) -> None:
 
 
 def moment(seconds: float) -> str:
+    """Format a Unix time as ISO 8601, in local time."""
     return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
 
 
 def counted(count: int, noun: str) -> str:
+    """Join a number and its noun, as in "1,200 jobs"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def write_jsonl(records: Iterable[Record], stream: TextIO | None = None) -> None:
+    """Print each record as a line of JSON."""
     for record in records:
         print(json.dumps(record), file=stream, flush=True)
 
@@ -35,6 +38,7 @@ def write_jsonl(records: Iterable[Record], stream: TextIO | None = None) -> None
 def write_csv(
     rows: Iterable[Record], stream: TextIO | None = None, *, heading: bool = True
 ) -> None:
+    """Print rows as CSV, with the first one's keys as the heading."""
     writer = csv.writer(stream or sys.stdout, lineterminator="\n")
     for number, row in enumerate(rows):
         if heading and not number:
@@ -52,7 +56,7 @@ def _cell(value: Any) -> Any:
 def write_table(
     heading: Sequence[str], rows: Iterable[Sequence[Any]], widths: Sequence[int] = ()
 ) -> None:
-    """With `widths`, each row is printed as it comes; without, the columns fit their contents."""
+    """Print aligned columns. With `widths`, each row is printed as soon as it comes."""
     lines: Iterable[list[str]] = ([*map(printable, row)] for row in chain([heading], rows))
     if not widths:
         lines = list(lines)
@@ -63,7 +67,7 @@ def write_table(
 
 @contextmanager
 def progress(what: str, total: Callable[[], int]) -> Iterator[Callable[[int], None]]:
-    """Gives a function that moves a bar on. The bar shows only in a terminal."""
+    """Show a progress bar if stderr is a terminal, and give the function that advances it."""
     if not sys.stderr.isatty():
         yield lambda _: None
         return

@@ -22,7 +22,7 @@ VERIFICATION = uid.UID("1.2.840.10008.1.1")
 PLAIN_SYNTAXES = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian
 _SUCCESS = 0x0000, 0xB000, 0xB006, 0xB007
 _REFUSAL = 0x0117, 0x0122, 0x0124
-_SLOWEST_LINE = 250_000
+_SLOWEST_NETWORK = 250_000
 """Bytes a second."""
 
 Answer = tuple[DeliveryState, str | None]
@@ -44,6 +44,7 @@ class Form:
 
     @classmethod
     def of(cls, path: Path, kind: str) -> "Form":
+        """Return the form in which a spool file of this kind is to be sent."""
         meta = read_file_meta_info(path)
         if kind in ("original", "preview"):
             return cls(meta.MediaStorageSOPClassUID, (meta.TransferSyntaxUID,), as_it_is=True)
@@ -58,9 +59,11 @@ class Link:
 
     @property
     def broke(self) -> bool:
+        """Whether the association has ended."""
         return not self.association.is_established
 
     def accepts(self, form: Form) -> bool:
+        """Whether the peer agreed to the form's class in one of its syntaxes."""
         return any(
             context.abstract_syntax == form.sop_class
             and context.transfer_syntax[0] in form.syntaxes
@@ -68,6 +71,7 @@ class Link:
         )
 
     def store(self, path: Path, form: Form) -> Answer:
+        """Send one file, and say what becomes of its delivery."""
         source: Path | Dataset = path
         if not self.accepts(Form(form.sop_class, (read_file_meta_info(path).TransferSyntaxUID,))):
             source = inflated(path)
@@ -83,11 +87,12 @@ class Link:
 
 
 def travel_seconds(path: Path) -> float:
-    """Added to the time-out, or a large file could never cross a slow line."""
-    return path.stat().st_size / _SLOWEST_LINE
+    """Return how long a file may take to cross a slow network, beyond the usual time-out."""
+    return path.stat().st_size / _SLOWEST_NETWORK
 
 
 def verdict(status: int) -> Answer:
+    """Turn a C-STORE status into a delivery's state and reason."""
     if status in _SUCCESS:
         return DeliveryState.SENT, None
     refused = status in _REFUSAL or status >> 8 == 0xA9 or status >> 12 == 0xC
@@ -108,6 +113,7 @@ def inflated(path: Path) -> Dataset:
 def connect(
     ae_title: str, peer: Peer, forms: Iterable[Form], handlers: Sequence[Any] = ()
 ) -> Iterator[Link]:
+    """Open an association that offers these forms. Raises `UnreachableError`."""
     assert peer.port and peer.ae_title
     entity = make_entity(ae_title, peer.timeout_seconds)
     # With verification offered too, a peer that takes none of the objects still associates.

@@ -21,6 +21,8 @@ _CUT_OFF = "the JPEG data is cut off or damaged"
 
 @dataclass(frozen=True)
 class Frame:
+    """A JPEG's frame header. Its `marker` names the coding process."""
+
     marker: int
     bits: int
     height: int
@@ -29,7 +31,7 @@ class Frame:
 
 
 def read_frame(stream: bytes) -> Frame:
-    """The frame header of a JPEG or JPEG-LS stream, which says how much memory it will take."""
+    """Parse the frame header of a JPEG or JPEG-LS stream, without decoding any pixels."""
     position = 2
     while found := _MARKER.search(stream, position):
         marker = found[1][0]
@@ -40,7 +42,10 @@ def read_frame(stream: bytes) -> Frame:
 
 
 def decode_jpeg(stream: bytes, min_width: int | None, *, ycbcr: bool = False) -> Raster:
-    """A lossy stream says how its colours are coded; for a lossless one, `ycbcr` does."""
+    """Decode a JPEG or JPEG-LS stream, reduced as far as `min_width` allows.
+
+    A lossy stream says how its colours are coded; for a lossless one, `ycbcr` does.
+    """
     frame = read_frame(stream)
     check_pixels(frame.width, frame.height)
     if frame.components not in (1, 3, 4):
@@ -64,7 +69,10 @@ def decode_jpeg(stream: bytes, min_width: int | None, *, ycbcr: bool = False) ->
 
 
 def _reduced(stream: bytes, frame: Frame, min_width: int | None) -> Raster | None:
-    """The quick way. None for a stream with a harmless oddity, such as stray bytes."""
+    """Decode and reduce in one step. None for a harmless oddity, such as stray bytes.
+
+    libjpeg gives a warning for those and for lost data alike, so only its words tell them apart.
+    """
     reduction = choose_reduction(frame.width, frame.height, min_width)
     rows, columns = -(-frame.height // reduction), -(-frame.width // reduction)
     size = {"min_height": rows, "min_width": columns} if reduction > 1 else {}
@@ -95,4 +103,5 @@ def _whole(decode: Callable[[bytes], Array], stream: bytes) -> Array:
 
 
 def encode_picture(picture: Pixels) -> bytes:
+    """Write RGB pixels as a baseline JPEG."""
     return bytes(simplejpeg.encode_jpeg(picture, quality=88, colorsubsampling="422"))

@@ -17,6 +17,8 @@ _PLAIN_COLOUR = b"\x07\x01\x01" * 3
 
 @dataclass(frozen=True)
 class Layout:
+    """What a JPEG 2000 stream's main header says of its picture."""
+
     size: tuple[int, int]
     has_colour_transform: bool
     halvings: int
@@ -24,6 +26,7 @@ class Layout:
 
 
 def read_layout(stream: bytes) -> Layout:
+    """Parse a stream's main header, without decoding any pixels."""
     start = stream.find(b"\xff\x4f\xff\x51")
     if start < 0:
         raise UnreadableError("the JPEG 2000 data has no size marker")
@@ -40,6 +43,7 @@ def read_layout(stream: bytes) -> Layout:
 def decode_jpeg_2000(
     stream: bytes, layout: Layout, min_width: int | None, *, ycbcr: bool
 ) -> Raster:
+    """Decode a stream, reduced as far as `min_width` allows."""
     # With its own colour transform, the stream decodes to RGB whatever the header says.
     ycbcr &= not layout.has_colour_transform
     (width, height), reduction = layout.size, choose_reduction(*layout.size, min_width)

@@ -16,6 +16,7 @@ from fundusd.limits import check_pixels
 
 
 def decode_pixels(dataset: Dataset, min_width: int | None) -> Raster:
+    """Decode a data set's Pixel Data, reduced as far as `min_width` allows."""
     if not dataset.get("PixelData"):
         raise UnreadableError("it has no Pixel Data (7FE0,0010), or is cut off before its end")
     size = number(dataset, "Columns"), number(dataset, "Rows")

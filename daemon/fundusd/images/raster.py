@@ -11,6 +11,8 @@ from fundusd.errors import UnreadableError
 
 @dataclass(frozen=True, eq=False)
 class Raster:
+    """8-bit RGB pixels, each of which stands for `reduction` by `reduction` of the source's."""
+
     pixels: Pixels
     reduction: int
     width: int
@@ -19,7 +21,10 @@ class Raster:
 
 
 def choose_reduction(width: int, height: int, min_width: int | None) -> int:
-    """1, 2, 4 or 8, which a JPEG decoder gives at no cost. Other formats follow, to look alike."""
+    """Return the largest of 1, 2, 4 and 8 that leaves the longer side `min_width` pixels.
+
+    A JPEG decoder gives these at no cost. Other formats follow, so that they look alike.
+    """
     if min_width is None:
         return 1
     fitting = (
@@ -29,7 +34,10 @@ def choose_reduction(width: int, height: int, min_width: int | None) -> int:
 
 
 def to_raster(samples: Array, min_width: int | None, *, ycbcr: bool = False) -> Raster:
-    """`samples` is (rows, columns), or has 3 colours, or 3 colours and alpha."""
+    """Reduce samples, and convert them to 8-bit RGB.
+
+    `samples` is (rows, columns), or has 3 colours, or 3 colours and alpha.
+    """
     if samples.dtype.kind != "u" or samples.dtype.itemsize > 2:
         raise UnreadableError(f"samples of type {samples.dtype} are not supported")
     samples = samples.astype(samples.dtype.newbyteorder("="), copy=False)

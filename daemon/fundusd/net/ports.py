@@ -8,7 +8,7 @@ from fundusd.errors import UsageError
 
 
 def bind(host: str, port: int, section: str) -> socket.socket:
-    """A listening socket. `section` is where the settings name it."""
+    """Return a listening socket. `section` is where the settings name its address."""
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -18,6 +18,7 @@ def bind(host: str, port: int, section: str) -> socket.socket:
 
 
 def cannot_listen(host: str, port: int, section: str, error: OSError) -> UsageError:
+    """Return the error that tells an operator why a port could not be taken."""
     cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
     return UsageError(f"Cannot listen on {host} port {port}, as [{section}] asks: {cause}.")
 
@@ -30,7 +31,7 @@ def free_ports(count: int) -> list[int]:
 
 
 def addresses_of(host: str) -> list[str]:
-    """None for a host that cannot be found."""
+    """Look up a host's addresses. One that cannot be found has none."""
     try:
         return [
             str(found[4][0]) for found in socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)

@@ -12,6 +12,7 @@ from fundusd.errors import UsageError
 
 
 def server_context(tls: ServerTls) -> ssl.SSLContext:
+    """Make a server's context. With `MutualTls`, callers must show a certificate."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     if isinstance(tls, MutualTls):
         context.verify_mode = ssl.CERT_REQUIRED
@@ -21,6 +22,7 @@ def server_context(tls: ServerTls) -> ssl.SSLContext:
 
 
 def client_context(tls: ClientTls) -> ssl.SSLContext:
+    """Make a client's context, which trusts `tls.trust` or else the system's authorities."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if tls.trust:
         _trust(context, tls.trust)
@@ -32,7 +34,7 @@ def client_context(tls: ClientTls) -> ssl.SSLContext:
 
 
 def watch(context: ssl.SSLContext) -> list[ssl.SSLError]:
-    """The list to which this context's errors will be added. pynetdicom passes none on."""
+    """Return a list that collects this context's errors, since pynetdicom passes none on."""
     errors = []
 
     @contextmanager
@@ -58,6 +60,7 @@ def watch(context: ssl.SSLContext) -> list[ssl.SSLError]:
 
 
 def cause(error: ssl.SSLError) -> str:
+    """Say in an operator's words why TLS failed."""
     if isinstance(error, ssl.SSLCertVerificationError):
         return f"its certificate is refused: {error.verify_message}"
     reason = (
