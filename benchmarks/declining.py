@@ -22,7 +22,8 @@ def trials(model, label):
     from fundus_detector.evaluation.spoiling import STEPS, cut_away, narrowed, spoil
     from fundus_detector.field import find_field
     from fundus_detector.landmarks import RIGHT_WITHIN, Fault
-    from fundus_detector.network.training.lighting import shade, swell
+    from fundus_detector.network.training.disease import swell
+    from fundus_detector.network.training.lighting import shade
     from fundusd.images.photograph import read_photograph
 
     photograph, tally = read_photograph(label.image, _WIDTH), Counter()
@@ -95,7 +96,8 @@ def trials(model, label):
     return tally
 
 
-if __name__ == "__main__":
+def count(trials):
+    """Print the sum of the tallies of the photographs that the command line names."""
     from fundus_detector.labels import read_labels
 
     table, split, *model = sys.argv[1:]
@@ -105,5 +107,9 @@ if __name__ == "__main__":
     total = Counter()
     for _, tally in spread(partial(trials, Path(*model) if model else None), labels, None):
         total.update(tally)
-    for name, count in sorted(total.items()):
-        print(f"{count:6}  {name}")
+    for name, number in sorted(total.items()):
+        print(f"{number:6}  {name}")
+
+
+if __name__ == "__main__":
+    count(trials)

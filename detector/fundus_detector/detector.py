@@ -8,17 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from fundus_detector.arrays import Pixels
-from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import Landmarks
-from fundus_detector.method import SHIPPED_MODELS, Method, ModelError
-from fundus_detector.network.method import Network
+from fundus_detector.method import SHIPPED_MODELS, Findings, Method, ModelError
+from fundus_detector.network.evidence import Evidence, gather_evidence
+from fundus_detector.network.method import Network, explain
 from fundus_detector.network.tracing import find_arch
-from fundus_detector.network.views import cut_square
-from fundus_detector.verdict import capped, network_findings, screen, vouch
+from fundus_detector.network.views import SQUARE
+from fundus_detector.screening import screen
+from fundus_detector.transform import UPRIGHT, Axes, Transform
+from fundus_detector.verdict import capped, is_turned, network_findings, vouch
 
 METHODS = ("network", "regression", "shape")
-_METHOD_FAILED = "this method found nothing that it can vouch for; try the network"
+_METHOD_FAILED = "this method found no landmark that it can vouch for; a person should look at it"
+_OUT_OF_RANGE = "this method is only for upright fields of up to 60°; a person should look at it"
 
 
 class Detector:
@@ -36,37 +39,70 @@ class Detector:
         self.method = method
         self.model = (self._classical or self._network).model
 
-    def __call__(self, rgb: Pixels) -> Landmarks:
-        """Find the landmarks in a (rows, columns, 3) uint8 array of red, green and blue."""
+    def __call__(self, rgb: Pixels, axes: Axes = UPRIGHT) -> Landmarks:
+        """Find the landmarks in a (rows, columns, 3) uint8 array of red, green and blue.
+
+        `axes` are the directions in it of the patient's left and feet, where those are known.
+        """
         _check(rgb)
-        field = find_field(rgb)
-        square, inner, to_source = cut_square(rgb, field)
-        exposure = measure_exposure(square, inner)
-        survey = self._network.networks.survey(square, inner)
-        blank = Landmarks("skipped", self.method, self.model, field_width=inner.width)
-        verdict = screen(blank, inner, exposure, survey)
-        if verdict is None:
-            seen = network_findings(self._network.find(square, inner, survey)[0])
-            if seen.disc and seen.fovea and not self._classical:
-                traced = find_arch(self._network.networks, square, inner, seen.disc, seen.fovea)
-                seen = replace(seen, arch=traced)
-            verdict = vouch(blank, seen, inner, exposure, survey)
-            gradable = verdict.status == "ok"
-            if self._classical and (gradable or verdict.side):
-                found = self._classical.find(rgb, field).transformed(to_source.inverse)
-                verdict = vouch(blank, capped(found, seen, inner, survey), inner, exposure, survey)
-                if gradable and verdict.status != "ok" and not exposure.fault:
-                    verdict = replace(verdict, fault=None, reason=_METHOD_FAILED)
+        if axes != UPRIGHT:
+            upright, to_given = _set_upright(rgb, axes)
+            return self(upright).transformed(to_given)
+        evidence = gather_evidence(self._network.networks, rgb)
+        to_source = evidence.framing.view.to_source
+        blank = Landmarks(
+            "skipped",
+            self.method,
+            self.model,
+            field_width=evidence.source_field.width,
+            window_width=SQUARE * to_source.scale,
+        ).transformed(to_source.inverse)
+        verdict = screen(blank, evidence) or self._judge(blank, evidence, rgb)
         return verdict.transformed(to_source)
 
     def explain(self, rgb: Pixels) -> dict[str, Pixels]:
         """A picture of each of the method's steps, by name."""
         _check(rgb)
-        field = find_field(rgb)
         if self._classical:
-            return self._classical.explain(rgb, field)
-        square, inner, _ = cut_square(rgb, field)
-        return self._network.explain(square, self._network.networks.survey(square, inner))
+            return self._classical.explain(rgb, find_field(rgb))
+        evidence = gather_evidence(self._network.networks, rgb)
+        return explain(evidence.framing.view, evidence.survey)
+
+    def _judge(self, blank: Landmarks, evidence: Evidence, rgb: Pixels) -> Landmarks:
+        seen = network_findings(self._network.find(evidence.framing, evidence.survey)[0])
+        if self._classical:
+            return _judge_classical(self._classical, blank, seen, evidence, rgb)
+        if seen.disc and seen.fovea:
+            networks, view = self._network.networks, evidence.framing.view
+            seen = replace(
+                seen, arch=find_arch(networks, view.square, view.field, seen.disc, seen.fovea)
+            )
+        return vouch(blank, seen, evidence)
+
+
+def _judge_classical(
+    method: Method, blank: Landmarks, seen: Findings, evidence: Evidence, rgb: Pixels
+) -> Landmarks:
+    """A classical method's verdict, where the network's findings leave anything to look for."""
+    framing, by_network = evidence.framing, vouch(blank, seen, evidence)
+    if by_network.status != "ok" and not by_network.side:
+        return by_network
+    if framing.is_window or is_turned(framing.sighting.step, evidence):
+        return replace(blank, status="ungradable", reason=_OUT_OF_RANGE)
+    found = method.find(rgb, evidence.source_field).transformed(framing.view.to_source.inverse)
+    verdict = vouch(blank, capped(found, seen, evidence), evidence)
+    if by_network.status == "ok" != verdict.status and not evidence.exposure.fault:
+        return replace(verdict, status="ungradable", fault=None, reason=_METHOD_FAILED)
+    return verdict
+
+
+def _set_upright(rgb: Pixels, axes: Axes) -> tuple[Pixels, Transform]:
+    """A copy with these axes, which differ by flips and quarter turns only, and the way back."""
+    rows, columns = rgb.shape[:2]
+    size = (columns, rows) if axes[0][0] else (rows, columns)
+    corner = np.where(np.sum(axes, axis=0) < 0, [columns - 1, rows - 1], 0).tolist()
+    to_given = Transform(1, corner[0], corner[1], axes)
+    return to_given.resample(rgb, *size), to_given
 
 
 def detect(rgb: Pixels, method: str = "network", model: Path | None = None) -> Landmarks:
@@ -76,6 +112,7 @@ def detect(rgb: Pixels, method: str = "network", model: Path | None = None) -> L
 
 @lru_cache(maxsize=4)
 def load_detector(method: str, model: Path | None) -> Detector:
+    """A detector that is loaded once, and then shared."""
     return Detector(method, model)
 
 

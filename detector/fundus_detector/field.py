@@ -1,7 +1,9 @@
 """The field: the lit, mostly round part of a photograph that shows the retina."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Literal
 
 import cv2
 import numpy as np
@@ -20,7 +22,7 @@ class Field:
     border: Array
     """(n, 2) points round it."""
     is_round: bool = False
-    """Whether a camera's circular aperture shows in its border."""
+    """Whether a camera's round or oval aperture shows in its border."""
     has_rival: bool = False
     """Whether a second field of like size lies beside it, as in a stereo pair."""
 
@@ -51,6 +53,12 @@ class Field:
         """(height, width), uint8: 255 inside."""
         return fill(self.border, width, height)
 
+    def within(self, aperture: Array) -> "Field":
+        """The part that a convex (n, 2) polygon lets through. They must overlap."""
+        one, other = (cv2.convexHull(ring.astype(np.float32)) for ring in (self.border, aperture))
+        _, shared = cv2.intersectConvexConvex(one, other)
+        return Field(shared.reshape(-1, 2).astype(np.float64), is_round=True)
+
     def transformed(self, transform: Transform) -> "Field":
         return Field(transform.points(self.border), self.is_round, self.has_rival)
 
@@ -67,6 +75,16 @@ def centre_and_diameter(polygon: Array) -> tuple[Point, float]:
     moments = cv2.moments(polygon.astype(np.float32))
     area = moments["m00"]
     return (moments["m10"] / area, moments["m01"] / area), float(2 * np.sqrt(area / np.pi))
+
+
+def centred_on(
+    field: Field, disc: Point | None, fovea: Point | None, pole_width: float
+) -> Literal["macula", "disc", "other"]:
+    """What a field was aimed at. `pole_width` is the field's own, or in a wide one that of 45°."""
+    to_disc, to_fovea = (math.dist(p, field.centre) if p else math.inf for p in (disc, fovea))
+    if min(to_disc, to_fovea) > 0.25 * pole_width:
+        return "other"
+    return "disc" if to_disc < to_fovea else "macula"
 
 
 def find_field(rgb: Pixels) -> Field:
@@ -87,12 +105,13 @@ def find_field(rgb: Pixels) -> Field:
     edge = parts[0].reshape(-1, 2).astype(np.float64)
     circle = _fit_circle(edge, size)
     border = cv2.convexHull(parts[0]).reshape(-1, 2).astype(np.float64)
-    if circle is not None:
+    if circle is not None and not _is_oval(edge, size):
         border = _complete(edge, *circle, size)
     # Contours run through the centres of the outermost lit pixels, half a pixel inside.
     border += 0.5 * np.sign(border - (border.min(axis=0) + border.max(axis=0)) / 2)
     rival = len(parts) > 1 and cv2.contourArea(parts[1]) > 0.5 * cv2.contourArea(parts[0])
-    return Field(to_source.points(border), circle is not None, rival)
+    has_surround = cv2.contourArea(border.astype(np.float32)) < 0.93 * size[0] * size[1]
+    return Field(to_source.points(border), circle is not None and has_surround, rival)
 
 
 def _lit(sketch: Pixels) -> Array:
@@ -122,8 +141,7 @@ def _brightest(rgb: Pixels) -> Array:
 
 def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | None:
     """The circle that holds the lit pixels and that much of their edge lies on, if any."""
-    free = edge[((edge > 0) & (edge < np.array(size) - 1)).all(axis=1)]
-    if len(free) < 30:
+    if len(free := _off_the_frame(edge, size)) < 30:
         return None
     free = free[np.linspace(0, len(free) - 1, 120).astype(int)]
     terms = np.column_stack([2 * free, np.ones(len(free))])
@@ -144,6 +162,20 @@ def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | Non
     chosen = on_circle[score.argmax()]
     fit = np.linalg.lstsq(terms[chosen], squares[chosen], rcond=None)[0]
     return fit[:2], float(np.sqrt(fit[2] + (fit[:2] ** 2).sum()))
+
+
+def _is_oval(edge: Array, size: tuple[int, int]) -> bool:
+    """Whether the edge is a plain ellipse, as that of an ultra-wide field is, and no circle."""
+    free = _off_the_frame(edge, size).astype(np.float32)
+    centre, axes, degrees = cv2.fitEllipse(free)
+    if min(axes) > 0.9 * max(axes):
+        return False
+    along = (free - centre) @ cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2].T
+    return bool((np.abs(np.hypot(*(2 * along / axes).T) - 1) < 0.02).mean() > 0.9)
+
+
+def _off_the_frame(edge: Array, size: tuple[int, int]) -> Array:
+    return np.asarray(edge[((edge > 0) & (edge < np.array(size) - 1)).all(axis=1)])
 
 
 def _complete(edge: Array, centre: Array, radius: float, size: tuple[int, int]) -> Array:

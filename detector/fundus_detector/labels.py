@@ -46,6 +46,8 @@ class Label:
     """Points along the upper and the lower temporal vein, from the disc outwards."""
     note: str = ""
     model_labelled: bool = False
+    """Whether a model placed a point. Such a point serves for "right", and is not exact."""
+    disc_out_of_view: bool = False
 
     @property
     def person(self) -> str:
@@ -84,7 +86,7 @@ def read_mask(path: Path, read: Reader) -> Array:
 
 
 def read_labels(table: Path, model_labels: Iterable[Path] = ()) -> list[Label]:
-    """Read a table. `model_labels` add points to those of its photographs that have none."""
+    """Read a table. `model_labels` add the points that its photographs lack."""
     labels = [_label(row, table.parent, where) for where, row in _rows(table)]
     if not labels:
         raise LabelsError(f"{table} lists no photograph.")
@@ -96,8 +98,11 @@ def read_labels(table: Path, model_labels: Iterable[Path] = ()) -> list[Label]:
 
 
 def _completed(label: Label, extra: Label) -> Label:
-    if extra.disc and not (label.disc or label.fovea):
-        label = replace(label, disc=extra.disc, fovea=extra.fovea, model_labelled=True)
+    disc, fovea = label.disc or extra.disc, label.fovea or extra.fovea
+    if (disc, fovea) != (label.disc, label.fovea):
+        label = replace(label, disc=disc, fovea=fovea, model_labelled=True)
+    if extra.disc_out_of_view and not disc:
+        label = replace(label, disc_out_of_view=True)
     return label if label.points else replace(label, points=extra.points, arch=extra.arch)
 
 
@@ -173,6 +178,8 @@ def _label(row: dict[str, str], folder: Path, where: str) -> Label:
         raise LabelsError(f'{where}: side is "{row["side"]}". Write L or R.')
     if split not in _SPLITS:
         raise LabelsError(f'{where}: split is "{row["split"]}". Write train, val or test.')
+    if (in_view := row.get("disc_in_view", "").lower()) not in ("", "yes", "no"):
+        raise LabelsError(f'{where}: disc_in_view is "{row["disc_in_view"]}". Write yes or no.')
     given = [point(name) for name in POINT_COLUMNS]
     points = tuple(filter(None, given))
     if len(points) not in (0, 2, len(given)) or None in given[: len(points)]:
@@ -194,4 +201,6 @@ def _label(row: dict[str, str], folder: Path, where: str) -> Label:
         vessels_mask=path("vessels_mask"),
         veins_mask=path("veins_mask"),
         note=row.get("note", ""),
+        model_labelled="model-labelled" in row.get("note", ""),
+        disc_out_of_view=in_view == "no",
     )

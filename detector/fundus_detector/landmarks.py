@@ -10,6 +10,8 @@ from fundus_detector.transform import Transform
 
 RIGHT_WITHIN = 40 / 630
 """A landmark is right within this share of the field's width (Niemeijer et al. 2009)."""
+WIDE_SPAN = 0.29
+"""A field is wide, over 60°, if disc and fovea lie less than this share of its width apart."""
 
 
 class Fault(StrEnum):
@@ -112,6 +114,8 @@ class Landmarks:
     field: Literal["macula", "disc", "other"] | None = None
     """What the photograph is centred on."""
     field_width: float | None = None
+    window_width: float | None = None
+    """Of the part that was measured: the whole field, or the posterior pole of a wide one."""
     disc: Disc | None = None
     fovea: Fovea | None = None
     arch: Arch | None = None
@@ -133,6 +137,7 @@ class Landmarks:
         return replace(
             self,
             field_width=self.field_width and self.field_width * transform.scale,
+            window_width=self.window_width and self.window_width * transform.scale,
             disc=self.disc and self.disc.transformed(transform),
             fovea=self.fovea and self.fovea.transformed(transform),
             arch=self.arch and self.arch.transformed(transform),

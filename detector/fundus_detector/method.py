@@ -60,7 +60,8 @@ def read_model(method: str, folder: Path, *names: str) -> tuple[str, list[bytes]
     except OSError as error:
         raise ModelError(
             f"{folder} holds no {method} model: {Path(error.filename).name}: {error.strerror}. "
-            f"Name a folder that `fundusd train {method}` wrote."
+            f"Name a folder that `fundusd train {method}` wrote. "
+            "If an earlier release wrote it, train into it again."
         ) from error
     return f"{method}-{hashlib.sha256(b''.join(contents)).hexdigest()[:12]}", contents
 

@@ -2,47 +2,31 @@
 
 import math
 from dataclasses import replace
-from typing import Literal
+
+import numpy as np
 
 from fundus_detector.arrays import Point
-from fundus_detector.exposure import Exposure
-from fundus_detector.field import Field
-from fundus_detector.landmarks import RIGHT_WITHIN, Fault, Fovea, Landmarks
+from fundus_detector.field import centred_on
+from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Landmarks, Side, slope
 from fundus_detector.method import Findings
-from fundus_detector.network.maps import sigmoid
+from fundus_detector.network.evidence import Evidence
+from fundus_detector.network.maps import peak, sigmoid
 from fundus_detector.network.method import belief
-from fundus_detector.network.runtime import Survey
+from fundus_detector.screening import decline
 
 LEAST_CONFIDENCE = 0.5
 LEAST_SIDE_CONFIDENCE = 0.8
+STEEPEST_UPRIGHT = 35
+"""In degrees. A picture whose line from disc to fovea slopes more is taken to be turned."""
 _LEAST_ALONE = 0.9
 _LEAST_NETWORK_DISC, _LEAST_NETWORK_FOVEA = 0.95, 0.6
 _SURELY_NOT = -5.0
 """Log odds."""
-_NOT_CLEAR = "no landmark is clear, though the photograph is sharp; a person should look at it"
-
-
-def screen(blank: Landmarks, field: Field, exposure: Exposure, survey: Survey) -> Landmarks | None:
-    """The verdict on a picture in which no landmark is to be looked for; None for any other."""
-    if exposure.is_blank:
-        return _ungradable(blank, exposure, survey)
-    if field.has_rival or field.width > 2 * field.height or field.height > 2 * field.width:
-        cause = "it does not show one single field"
-    elif exposure.is_grey:
-        cause = "it is grey"
-    elif exposure.is_false_colour:
-        cause = "its colours are not a retina's"
-    elif survey.fundus_odds < 0:
-        if exposure.fault and (field.is_round or exposure.brightness < 15):
-            return _ungradable(blank, exposure, survey)
-        cause = "it shows no retina"
-    else:
-        return None
-    return replace(blank, status="skipped", reason=f"not a colour fundus photograph: {cause}")
+_SURE_DIRECTION = 0.6
 
 
 def network_findings(found: Findings) -> Findings:
-    """The network is held to more: it is all but certain of a true disc, but not of atrophy."""
+    """Drop the network's doubtful answers. It is all but certain of a disc, but not of atrophy."""
     disc, fovea = found.disc, found.fovea
     if disc and disc.confidence < _LEAST_NETWORK_DISC:
         disc = None
@@ -51,13 +35,13 @@ def network_findings(found: Findings) -> Findings:
     return Findings(disc, fovea, found.side)
 
 
-def capped(found: Findings, seen: Findings, field: Field, survey: Survey) -> Findings:
-    """A classical method answers even where nothing shows, and takes atrophy for a disc.
+def capped(found: Findings, seen: Findings, evidence: Evidence) -> Findings:
+    """Lower a classical method's confidence to the network's belief in each of its answers.
 
-    So the network is asked whether each answer is what it is said to be. It can lower the
-    confidence, and so withdraw an answer; it never gives, moves or chooses one.
+    Alone, such a method answers even where nothing shows, and takes atrophy for a disc. The
+    network can so withdraw an answer; it never gives, moves or chooses one.
     """
-    side = None
+    side, field, survey = None, evidence.field, evidence.survey
     if found.side and seen.side and found.side.value == seen.side.value:
         side = replace(found.side, confidence=min(found.side.confidence, seen.side.confidence))
     if not (found.disc and seen.disc):
@@ -74,68 +58,99 @@ def capped(found: Findings, seen: Findings, field: Field, survey: Survey) -> Fin
     return Findings(disc, fovea, side, found.arch)
 
 
-def vouch(
-    blank: Landmarks, found: Findings, field: Field, exposure: Exposure, survey: Survey
-) -> Landmarks:
+def vouch(blank: Landmarks, found: Findings, evidence: Evidence) -> Landmarks:
+    """The verdict on a method's findings, in the pixels of the evidence's view."""
     disc = found.disc if found.disc and found.disc.confidence >= LEAST_CONFIDENCE else None
-    side = found.side if found.side and found.side.confidence >= LEAST_SIDE_CONFIDENCE else None
     fovea = found.fovea
-    # An estimate hangs on the disc and the side; it is given, with its confidence, if they hold.
-    if fovea and not (fovea.confidence >= LEAST_CONFIDENCE if fovea.in_view else disc and side):
+    if fovea and fovea.in_view and fovea.confidence < LEAST_CONFIDENCE:
         fovea = None
-    if not disc and not (fovea and _stands_alone(fovea, field, exposure, survey)):
-        # The vessels often show the side, but landmarks that were dropped must not speak for it.
-        plain = sigmoid(abs(survey.right_eye_odds)) >= LEAST_SIDE_CONFIDENCE
-        return replace(_ungradable(blank, exposure, survey), side=side if plain else None)
-    disc_out_of_view = disc is None and survey.disc_in_view_odds < _SURELY_NOT
+    step = _step_to_fovea(disc, fovea, evidence)
+    side = found.side if step and _fits(found.side, step) else None
+    # An estimate hangs on the disc and the side; it is given, with its confidence, if they hold.
+    if fovea and not fovea.in_view and not (disc and side):
+        fovea = None
+    turned = step is not None and is_turned(step, evidence)
+    if not disc and not (fovea and _stands_alone(fovea, evidence)):
+        verdict = decline(blank, evidence)
+        shown = verdict.status == "ungradable" and not turned and _disc_place(evidence)
+        plain = sigmoid(abs(evidence.survey.right_eye_odds)) >= LEAST_SIDE_CONFIDENCE
+        return replace(verdict, side=side if shown and plain else None)
+    # The arch is looked for between the two landmarks, so it falls with either.
+    arch = found.arch if disc and fovea and found.arch and any(found.arch.halves) else None
+    disc_out_of_view = disc is None and evidence.survey.disc_in_view_odds < _SURELY_NOT
     gaps = []
     if disc is None:
         gaps.append("the disc is out of view" if disc_out_of_view else "the disc is not clear")
     if fovea is None:
         gaps.append("the fovea is not clear")
-    if side is None:
+    if turned:
+        gaps.append("the picture is turned, so the side, the angle and the arch are not given")
+    elif side is None:
         gaps.append("the side is not clear")
-    # The arch is looked for between the two landmarks, so it falls with either.
-    arch = found.arch if disc and fovea and found.arch and any(found.arch.halves) else None
-    if found.arch and not (arch and all(arch.halves)):
+    if found.arch and not (arch and all(arch.halves)) and not turned:
         part = "arch" if not arch else "inferior arch" if arch.superior else "superior arch"
         gaps.append(f"the {part} is not clear")
+    field, view = evidence.field, evidence.framing.view
     return replace(
         blank,
         status="ok",
-        arch=arch,
         reason="; ".join(gaps) or None,
-        field=centred_on(field, disc.point if disc else None, fovea.point if fovea else None),
+        field=centred_on(
+            field, disc.point if disc else None, fovea.point if fovea else None, view.field.width
+        ),
         disc=disc and replace(disc, whole=all(field.depth(p) > 1 for p in disc.outline[::3])),
         fovea=fovea,
-        side=side,
+        arch=None if turned else arch,
+        side=None if turned else side,
         disc_out_of_view=disc_out_of_view,
+        down=None if turned else blank.down,
     )
 
 
-def _stands_alone(fovea: Fovea, field: Field, exposure: Exposure, survey: Survey) -> bool:
-    """A shadow looks much like a fovea, so without a disc to back it, all else must be well."""
-    return (
-        fovea.confidence >= _LEAST_ALONE
-        and survey.disc_in_view_odds < 0
-        and exposure.fault is None
-        and field.depth(fovea.point) > RIGHT_WITHIN * field.width
+def is_turned(step: Point, evidence: Evidence) -> bool:
+    """Whether the view's step from disc to fovea is too steep for an upright photograph."""
+    return abs(slope(evidence.framing.view.to_source.turned(step))) > STEEPEST_UPRIGHT
+
+
+def _step_to_fovea(disc: Disc | None, fovea: Fovea | None, evidence: Evidence) -> Point | None:
+    """The direction from disc to fovea: between the two if both show, or the scout's if sure."""
+    if disc and fovea and fovea.in_view:
+        return fovea.x - disc.x, fovea.y - disc.y
+    sighting = evidence.framing.sighting
+    if sighting.pole is None or np.linalg.norm(sighting.direction) < _SURE_DIRECTION:
+        return None
+    return sighting.step
+
+
+def _fits(side: Side | None, step: Point) -> bool:
+    """Whether a side is sure, and has the fovea where it lies: left of the disc in a right eye."""
+    if side is None or side.confidence < LEAST_SIDE_CONFIDENCE:
+        return False
+    return (side.value == "R") == (step[0] < 0)
+
+
+def _disc_place(evidence: Evidence) -> Point | None:
+    """Where both networks put the disc, even if disease or haze hides its edge."""
+    survey, sighting, field = (
+        evidence.survey,
+        evidence.framing.sighting,
+        evidence.framing.view.field,
     )
+    place, mass = peak(survey.disc_heat, 1.5 * RIGHT_WITHIN * field.width)
+    in_view = min(survey.disc_in_view_odds, sighting.disc_in_view_odds) > 2
+    return place if in_view and min(mass, belief(sighting.disc_heat, place, field)) > 0.8 else None
 
 
-def _ungradable(blank: Landmarks, exposure: Exposure, survey: Survey) -> Landmarks:
-    # Where nothing is plainly wrong, a landmark that is there and does not show is veiled.
-    aimed_well = max(survey.disc_in_view_odds, survey.fovea_in_view_odds) > 2
-    if aimed_well and exposure.is_sharp and not exposure.fault:
-        return replace(blank, status="ungradable", reason=_NOT_CLEAR)
-    fault = exposure.fault or (Fault.OUT_OF_FOCUS if aimed_well else Fault.BADLY_POSITIONED)
-    return replace(blank, status="ungradable", reason=fault.value, fault=fault)
+def _stands_alone(fovea: Fovea, evidence: Evidence) -> bool:
+    """Whether a fovea can be given without a disc.
 
-
-def centred_on(
-    field: Field, disc: Point | None, fovea: Point | None
-) -> Literal["macula", "disc", "other"]:
-    to_disc, to_fovea = (math.dist(p, field.centre) if p else math.inf for p in (disc, fovea))
-    if min(to_disc, to_fovea) > 0.25 * field.width:
-        return "other"
-    return "disc" if to_disc < to_fovea else "macula"
+    A shadow looks much like one. So a hidden disc must point to it, or all else must be well.
+    """
+    survey, field = evidence.survey, evidence.framing.view.field
+    near_enough = RIGHT_WITHIN * field.width
+    if place := _disc_place(evidence):
+        backed = math.dist(place + survey.reach, fovea.point) < 1.5 * near_enough
+    else:
+        vessels_agree = _step_to_fovea(None, None, evidence) is not None
+        backed = survey.disc_in_view_odds < 0 and vessels_agree and not evidence.exposure.fault
+    return backed and fovea.confidence >= _LEAST_ALONE and field.depth(fovea.point) > near_enough

@@ -1,5 +1,4 @@
 import dataclasses
-import json
 import math
 import shutil
 
@@ -11,13 +10,13 @@ from tests.rig.inputs import NO_FUNDUS, aperture, glow
 from fundus_detector import Fovea, Landmarks, ModelError, Side, detect
 from fundus_detector.detector import METHODS
 from fundus_detector.evaluation.spoiling import STEPS, spoil
-from fundus_detector.exposure import measure_exposure
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
 from fundus_detector.method import SHIPPED_MODELS, Findings
+from fundus_detector.network.evidence import gather_evidence
 from fundus_detector.network.method import Network
-from fundus_detector.network.training.lighting import shade, swell
-from fundus_detector.network.views import cut_square
+from fundus_detector.network.training.disease import myelinate, swell
+from fundus_detector.network.training.lighting import shade
 from fundus_detector.overlay import disc_mask
 from fundus_detector.verdict import capped, vouch
 
@@ -56,14 +55,15 @@ def test_a_dim_photograph_that_is_blurred_is_out_of_focus():
 
 
 def surveyed():
-    square, field, _ = cut_square(camera.retina(), find_field(camera.retina()))
-    return square, field, Network(SHIPPED_MODELS).networks.survey(square, field)
+    network = Network(SHIPPED_MODELS)
+    evidence = gather_evidence(network.networks, camera.retina())
+    return evidence, network.find(evidence.framing, evidence.survey)[0]
 
 
 def test_a_sharp_photograph_is_never_called_out_of_focus():
-    square, field, survey = surveyed()
+    evidence, _ = surveyed()
     blank, nothing = Landmarks("skipped", "network", ""), Findings(None, None, None)
-    verdict = vouch(blank, nothing, field, measure_exposure(square, field), survey)
+    verdict = vouch(blank, nothing, evidence)
     assert (verdict.status, verdict.fault) == ("ungradable", None)
     assert "a person should look" in verdict.reason
 
@@ -80,8 +80,9 @@ def test_a_shadow_beside_the_macula_is_not_taken_for_the_fovea(seed):
     assert math.dist(detect(shaded).fovea.point, camera.FOVEA) < 25
 
 
-def test_a_field_with_neither_landmark_is_badly_positioned():
-    assert detect(aperture((400, 565), 130)).reason == "badly positioned"
+def test_a_field_with_neither_landmark_is_badly_positioned_and_has_no_side():
+    found = detect(aperture((400, 565), 130))
+    assert (found.reason, found.side) == ("badly positioned", None)
 
 
 def test_a_disc_out_of_view_gives_an_empty_mask():
@@ -98,21 +99,34 @@ def test_a_fovea_out_of_view_is_estimated():
 
 @pytest.mark.parametrize(("side", "confidence", "given"), [(0.9, 0.2, True), (0.7, 0.9, False)])
 def test_an_estimate_is_given_only_with_a_side(side, confidence, given):
-    square, field, survey = surveyed()
-    disc = Network(SHIPPED_MODELS).find(square, field, survey)[0].disc
+    evidence, seen = surveyed()
+    disc = seen.disc
     found = Findings(disc, Fovea(600, 250, confidence, in_view=False), Side("L", side))
     blank = Landmarks("skipped", "network", "")
-    verdict = vouch(blank, found, field, measure_exposure(square, field), survey)
+    verdict = vouch(blank, found, evidence)
     assert (verdict.disc, verdict.fovea is not None) == (disc, given)
 
 
-def test_a_trained_model_that_names_no_stretch_keeps_its_shorter_estimate(tmp_path):
-    folder = shutil.copytree(SHIPPED_MODELS, tmp_path / "model")
-    tuning = json.loads((folder / "network.json").read_text())
-    del tuning["stretch"]
-    (folder / "network.json").write_text(json.dumps(tuning))
-    plain, shipped = (detect(aperture((140, 323), 160), model=one) for one in (folder, None))
-    assert plain.disc == shipped.disc and plain.disc.x < plain.fovea.x < shipped.fovea.x - 5
+def test_a_model_of_an_earlier_release_is_refused_with_the_step_to_take(tmp_path):
+    ignore = shutil.ignore_patterns("scout.onnx")
+    folder = shutil.copytree(SHIPPED_MODELS, tmp_path / "model", ignore=ignore)
+    with pytest.raises(ModelError, match=r"scout\.onnx.*train into it again"):
+        detect(camera.retina(), model=folder)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_myelinated_fibres_do_not_cost_the_fovea(seed):
+    hidden = myelinate(camera.retina(), np.array(camera.DISC), 100, np.random.default_rng(seed))
+    assert math.dist(detect(hidden).fovea.point, camera.FOVEA) < 25
+
+
+def test_a_plain_fovea_stands_where_the_disc_is_there_but_cannot_be_outlined():
+    evidence, seen = surveyed()
+    blank = Landmarks("skipped", "network", "")
+    verdict = vouch(blank, Findings(None, seen.fovea, seen.side), evidence)
+    assert (verdict.fovea, verdict.reason) == (seen.fovea, "the disc is not clear")
+    elsewhere = dataclasses.replace(seen.fovea, y=seen.fovea.y + 90)
+    assert vouch(blank, Findings(None, elsewhere, seen.side), evidence).status == "ungradable"
 
 
 def test_results_are_frozen_and_wrong_arguments_are_named():
@@ -125,11 +139,10 @@ def test_results_are_frozen_and_wrong_arguments_are_named():
 
 
 def test_the_network_can_withdraw_a_classical_answer_and_never_supplies_one():
-    square, field, survey = surveyed()
-    seen = Network(SHIPPED_MODELS).find(square, field, survey)[0]
+    evidence, seen = surveyed()
     near = dataclasses.replace(seen.disc, x=seen.disc.x + 9)
     wrong = Findings(near, Fovea(400, 100, 0.99, True), Side("R", 0.99))
-    left = capped(wrong, seen, field, survey)
+    left = capped(wrong, seen, evidence)
     assert (left.disc.point, left.fovea.point, left.side) == (near.point, (400, 100), None)
     assert left.fovea.confidence < 0.01 < 0.9 < left.disc.confidence
 
@@ -137,9 +150,9 @@ def test_the_network_can_withdraw_a_classical_answer_and_never_supplies_one():
 @pytest.mark.parametrize(
     ("found", "given"), [(Side("L", 0.9), "L"), (Side("L", 0.7), None), (Side("R", 0.99), None)]
 )
-def test_a_sure_side_stands_without_a_landmark_unless_the_network_sees_the_other(found, given):
-    square, field, survey = surveyed()
-    left = capped(Findings(None, None, found), Findings(None, None, Side("L", 0.99)), field, survey)
+def test_a_sure_side_stands_by_an_unclear_disc_unless_the_network_sees_the_other(found, given):
+    evidence, _ = surveyed()
+    left = capped(Findings(None, None, found), Findings(None, None, Side("L", 0.99)), evidence)
     blank = Landmarks("skipped", "shape", "")
-    verdict = vouch(blank, left, field, measure_exposure(square, field), survey)
+    verdict = vouch(blank, left, evidence)
     assert (verdict.status, verdict.side and verdict.side.value) == ("ungradable", given)

@@ -17,7 +17,12 @@ from fundus_detector.network.views import CLOSE_UP, cell_centres
 from fundus_detector.overlay import disc_mask
 from fundus_detector.transform import Transform
 
-transforms = st.builds(Transform, st.floats(0.2, 9), st.floats(-99, 99), st.floats(-99, 99))
+axes = st.builds(
+    lambda a, flip: ((math.cos(a), math.sin(a)), (-flip * math.sin(a), flip * math.cos(a))),
+    st.floats(-4, 4),
+    st.sampled_from([1, -1]),
+)
+transforms = st.builds(Transform, st.floats(0.2, 9), st.floats(-99, 99), st.floats(-99, 99), axes)
 
 
 @given(transforms, transforms, st.tuples(st.floats(-999, 999), st.floats(-999, 999)))
@@ -74,11 +79,11 @@ def test_a_field_that_is_cut_ends_at_the_cut():
 
 @given(st.floats(70, 90), st.floats(70, 90), st.floats(25, 55))
 def test_a_drawn_circle_and_peak_are_read_to_a_fraction_of_a_pixel(x, y, radius):
-    cells = cell_centres(CLOSE_UP, 4)
+    cells = cell_centres(CLOSE_UP // 4, 4)
     distance = np.hypot(cells - x, cells[:, None] - y)
     centre, diameter = centre_and_diameter(maps.outline(radius - distance)[0])
     assert (*centre, diameter) == pytest.approx((x, y, 2 * radius), abs=0.4)
-    assert maps.peak(np.exp(-(distance**2) / 40), 4, 14)[0] == pytest.approx((x, y), abs=0.1)
+    assert maps.peak(np.exp(-(distance**2) / 40), 14, CLOSE_UP)[0] == pytest.approx((x, y), abs=0.1)
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.floats(-40, 130), st.floats(-40, 130))

@@ -1,7 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from fundus_detector.evaluation.measures import tolerance
+from fundus_detector.habits import disc_offsets, without_offset
 from fundus_detector.labels import Label, LabelsError, read_labels
 
 CLEAN = "image,split,disc_x,disc_y,side\neyes/a.jpg,val,1.5,2,L\n"
@@ -74,3 +78,23 @@ def test_about_an_eighth_of_the_patients_is_set_aside_and_nothing_is_learnt_outs
         for n in range(50)
         for split in ("val", "test")
     )
+
+
+def test_the_labellers_offset_comes_from_train_alone_and_is_taken_out_in_any_copys_pixels():
+    mask = np.zeros((40, 40, 3), np.uint8)
+    mask[10:21, 10:21] = 255
+    one = Label(Path("a"), "set", published_scale=4, disc=(14, 18), disc_mask=Path("mask"))
+    labels = [one] * 20 + [replace(one, split="test", disc=(0, 0))] * 20
+    offsets = disc_offsets(
+        [*labels, *[replace(one, source="exact", disc=(15, 15))] * 20], lambda _: mask
+    )
+    assert {source: step.tolist() for source, step in offsets.items()} == {"set": [-4, 12]}
+    assert without_offset(replace(one, published_scale=1), offsets).disc == (18, 6)
+
+
+def test_right_is_judged_by_the_anatomy_in_a_wide_field_and_never_more_loosely():
+    def within(width):
+        return tolerance(Label(Path("a"), disc=(0, 0), fovea=(200, 0)), width, None)
+
+    assert (within(630), within(2000)) == (pytest.approx(40), 40)
+    assert all(within(width) <= width * 40 / 630 + 1e-9 for width in range(300, 3000, 50))

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from tests.rig import camera
 
+from fundus_detector.labelling.pairs import carry, carry_foveas, features_of
+from fundus_detector.labelling.points import ModelLabel
 from fundus_detector.labels import Label
-from fundus_detector.network.training.pairs import carry, carry_foveas, features_of
-from fundus_detector.network.training.teach import ModelLabel
 
 
 def aimed_elsewhere():

@@ -212,9 +212,6 @@ case("VL Photographic", lambda _: photograph(SOPClassUID=uid.VLPhotographicImage
 
 SKIPPED = {
     "CT Image": {"SOPClassUID": uid.CTImageStorage},
-    "Wide Field": {
-        "SOPClassUID": uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage
-    },
     "unknown class": {"SOPClassUID": "1.2.3.4.5"},
     "montage": {"ImageType": ["DERIVED", "PRIMARY", "MONTAGE"]},
     **{

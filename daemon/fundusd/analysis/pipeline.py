@@ -9,7 +9,7 @@ from fundusd.images.photograph import Photograph, read_photograph
 
 READ_WIDTH = 760
 """Files are decoded no smaller than this, which leaves a usual field all the detail that counts."""
-_LEAST_FIELD_WIDTH = 500
+_LEAST_WINDOW_WIDTH = 500
 
 
 @dataclass(frozen=True)
@@ -21,13 +21,13 @@ class Analysis:
 def analyse(path: Path, detector: Detector, photograph: Photograph | None = None) -> Analysis:
     """Find the landmarks in one file. Pass `photograph` if it has been read at `READ_WIDTH`."""
     photograph = photograph or read_photograph(path, READ_WIDTH)
-    landmarks = detector(photograph.pixels)
-    field_width = landmarks.field_width or 1
-    if field_width < _LEAST_FIELD_WIDTH and photograph.to_source.scale > 1:
-        # The field is small in its frame, so reducing the frame lost too much of it.
-        needed = max(photograph.pixels.shape) * _LEAST_FIELD_WIDTH / field_width
+    landmarks = detector(photograph.pixels, photograph.axes)
+    window_width = landmarks.window_width or 1
+    if window_width < _LEAST_WINDOW_WIDTH and photograph.to_source.scale > 1:
+        # The field is small in its frame, or the pole in its field, so reducing lost too much.
+        needed = max(photograph.pixels.shape) * _LEAST_WINDOW_WIDTH / window_width
         photograph = read_photograph(path, round(needed))
-        landmarks = detector(photograph.pixels)
+        landmarks = detector(photograph.pixels, photograph.axes)
     landmarks = landmarks.transformed(photograph.to_source)
     return Analysis(
         photograph, Result(landmarks, photograph.width, photograph.height, photograph.header_side)

@@ -9,6 +9,7 @@ from fundus_detector.arrays import Array, Pixels
 from fundus_detector.evaluation import measures
 from fundus_detector.evaluation.arch import on_a_vein
 from fundus_detector.evaluation.measures import Outcome
+from fundus_detector.habits import disc_offsets
 from fundus_detector.labels import Label, read_mask
 from fundus_detector.transform import Transform
 from fundusd.analysis.detectors import detector_for
@@ -23,7 +24,14 @@ def read_labelled(path: Path) -> Pixels:
         return read_photograph(path).pixels
 
 
+def offsets_for(chosen: list[Label], listed: list[Label]) -> dict[str, Array]:
+    """The labellers' constant offsets of the disc, for the chosen photographs' sources."""
+    sources = {label.source for label in chosen}
+    return disc_offsets((label for label in listed if label.source in sources), read_labelled)
+
+
 def evaluate_one(method: str, model: Path | None, label: Label) -> Outcome:
+    """Analyse one photograph, and judge the result against its label."""
     detector = detector_for(method, model)
     with _naming(label.image):
         analysis = analyse(label.image, detector)
@@ -51,6 +59,7 @@ def evaluate_one(method: str, model: Path | None, label: Label) -> Outcome:
 
 
 def read_reduced(path: Path) -> tuple[Pixels, Transform]:
+    """A picture at the size that analysis reads, and the way back to its own pixels."""
     photograph = read_photograph(path, READ_WIDTH)
     return photograph.pixels, photograph.to_source
 

@@ -12,10 +12,9 @@ from typer import Argument, Option
 
 from fundusd.cli import options as o
 from fundusd.cli.show import progress, say, write_jsonl, write_table
-from fundusd.errors import UnreadableError, UsageError, needing
+from fundusd.errors import UnreadableError, UsageError
 
 if TYPE_CHECKING:
-    from fundus_detector.arrays import Pixels
     from fundus_detector.evaluation.measures import Outcome
     from fundus_detector.labels import Label
 
@@ -38,7 +37,7 @@ def evaluate(
     from fundus_detector.evaluation import measures
     from fundus_detector.evaluation.page import render_page
     from fundus_detector.labels import read_labels
-    from fundusd.batch.evaluation import read_reduced
+    from fundusd.batch.evaluation import offsets_for, read_reduced
     from fundusd.processes.pool import spread
 
     with _explained():
@@ -51,6 +50,10 @@ def evaluate(
     ]
     if not chosen:
         raise UsageError(f"{labels} has no photograph of that split and source.")
+    if not page.parent.is_dir():
+        raise UsageError(f"{page} cannot be written: there is no folder {page.parent}.")
+    with _explained():
+        offsets = offsets_for(chosen, listed)
     outcomes = []
     with progress("Evaluating", lambda: len(chosen)) as advance:
         for one, answer in spread(partial(_evaluate_one, method.value, model), chosen, jobs):
@@ -63,7 +66,7 @@ def evaluate(
             else:
                 outcomes.append(answer)
             advance(1)
-    sets = {key: measures.figures(part) for key, part in measures.by_set(outcomes).items()}
+    sets = {key: measures.figures(part, offsets) for key, part in measures.by_set(outcomes).items()}
     if form is o.Listing.JSONL:
         write_jsonl({"source": key[0], "split": key[1], **found} for key, found in sets.items())
     else:
@@ -71,7 +74,7 @@ def evaluate(
             measures.HEADING, ([*key, *measures.cells(found)] for key, found in sets.items())
         )
     if outcomes:
-        page.write_text(render_page(outcomes, read_reduced), encoding="utf-8")
+        page.write_text(render_page(outcomes, offsets, read_reduced), encoding="utf-8")
         say(f"The curves and the worst cases are in {page}.")
     raise typer.Exit(int(len(outcomes) < len(chosen)))
 
@@ -91,31 +94,34 @@ def train(
     model_labels: Annotated[
         list[Path] | None, Option(help="A table that `fundusd label` wrote.")
     ] = None,
-    locator_steps: Annotated[int, Option(min=0, help="network: batches of whole fields.")] = 25_000,
-    refiner_steps: Annotated[int, Option(min=0, help="network: batches of discs.")] = 5000,
-    tracer_steps: Annotated[int, Option(min=0, help="network: batches of arches.")] = 9000,
-    pinpointer_steps: Annotated[int, Option(min=0, help="network: batches of foveas.")] = 22_000,
+    from_backbone: Annotated[
+        bool, Option("--from-backbone", help="network: start afresh, not from the shipped weights.")
+    ] = False,
+    scout_steps: Annotated[int | None, Option(min=0, help="network: batches of any field.")] = None,
+    locator_steps: Annotated[
+        int | None, Option(min=0, help="network: batches of 45° fields.")
+    ] = None,
+    refiner_steps: Annotated[int | None, Option(min=0, help="network: batches of discs.")] = None,
+    tracer_steps: Annotated[int | None, Option(min=0, help="network: batches of arches.")] = None,
+    pinpointer_steps: Annotated[
+        int | None, Option(min=0, help="network: batches of foveas.")
+    ] = None,
 ) -> None:
     """Train a method on the table's train split. Run it again to carry on after a stop."""
     from fundus_detector.labels import read_labels
-    from fundusd.batch.evaluation import read_labelled
+    from fundusd.batch import training
 
+    asked = {
+        "scout": scout_steps,
+        "locator": locator_steps,
+        "refiner": refiner_steps,
+        "tracer": tracer_steps,
+        "pinpointer": pinpointer_steps,
+    }
+    steps = {name: count for name, count in asked.items() if count is not None}
     with _explained():
-        listed = [one for one in read_labels(labels, model_labels or ()) if one.split != "test"]
-        output.mkdir(parents=True, exist_ok=True)
-        if method is o.Method.REGRESSION:
-            from fundus_detector.regression.training import train_regression
-
-            train_regression(listed, read_labelled, output, say)
-        elif method is o.Method.SHAPE:
-            from fundus_detector.shape.training import train_shape
-
-            train_shape(listed, read_labelled, output, say)
-        else:
-            with needing("train"):
-                from fundus_detector.network.training.recipe import train_network
-            steps = locator_steps, refiner_steps, tracer_steps, pinpointer_steps
-            train_network(listed, read_labelled, output, say, *steps)
+        listed = read_labels(labels, model_labels or ())
+        training.train(method.value, listed, output, say, steps, from_backbone=from_backbone)
     say(f"Use it with: --method {method} --model {output}")
 
 
@@ -133,46 +139,21 @@ def label(
 ) -> None:
     """Print model labels for the train split: the landmarks that it lacks, or its arches."""
     from fundus_detector.labels import read_labels
-    from fundus_detector.method import SHIPPED_MODELS
-    from fundus_detector.network.method import Network
-    from fundus_detector.network.training.pairs import carry_foveas
-    from fundus_detector.network.training.teach import make_label, needs_label, write_labels
-    from fundusd.batch.evaluation import read_labelled
+    from fundusd.batch import training
 
     with _explained():
-        listed = [one for one in read_labels(labels) if one.split == "train"]
+        listed, folder = read_labels(labels), labels.parent
         if arch:
-            _label_arches(listed, labels.parent, arch, model)
-            return
-        network, wanted = Network(model or SHIPPED_MODELS), [*filter(needs_label, listed)]
-        made = [make_label(network, one, rgb) for one, rgb in _photographs(wanted)]
-        made = list(carry_foveas(made, read_labelled))
-    write_labels(made, labels.parent, network.model, sys.stdout)
-    discs, foveas = sum(bool(m.disc) for m in made), sum(bool(m.fovea) for m in made)
-    say(f"Of {len(made):,} photographs, {discs:,} got a disc and {foveas:,} a fovea.")
+            teacher = training.arch_teacher(listed, arch, model, say)
+            say(training.label_arches(listed, folder, teacher, _labelling, sys.stdout))
+        else:
+            say(training.label_points(listed, folder, model, _labelling, sys.stdout))
 
 
-def _label_arches(listed: list["Label"], folder: Path, teacher: Path, model: Path | None) -> None:
-    from fundus_detector.network.training.teach_arch import ArchTeacher, write_arch_labels
-    from fundusd.batch.evaluation import read_labelled
-
-    if not teacher.exists():
-        with needing("train"):
-            from fundus_detector.network.training.veins import train_teacher
-        train_teacher(listed, read_labelled, teacher, say)
-    trace = ArchTeacher(teacher, model)
-    made = [found for one, rgb in _photographs(listed) if (found := trace(one, rgb))]
-    write_arch_labels(made, folder, sys.stdout)
-    whole = sum(found.points is not None for found in made)
-    say(f"Of {len(listed):,} photographs, {whole:,} got an arch and {len(made) - whole:,} half.")
-
-
-def _photographs(listed: list["Label"]) -> Iterator[tuple["Label", "Pixels"]]:
-    from fundusd.batch.evaluation import read_labelled
-
+def _labelling(listed: list["Label"]) -> Iterator["Label"]:
     with progress("Labelling", lambda: len(listed)) as advance:
         for one in listed:
-            yield one, read_labelled(one.image)
+            yield one
             advance(1)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from fundus_detector.arrays import Pixels
-from fundus_detector.transform import Transform
+from fundus_detector.transform import UPRIGHT, Axes, Transform
 from fundusd.errors import UnreadableError, reading
 from fundusd.images.formats import Format, file_format
 from fundusd.images.jpeg import decode_jpeg
@@ -32,6 +32,8 @@ class Photograph:
     header: "Dataset | None"
     """None for an image file."""
     header_side: str | None = None
+    axes: Axes = UPRIGHT
+    """The directions in the pixels of the patient's left and feet, as far as the header says."""
 
 
 def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
@@ -57,6 +59,7 @@ def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
 def _read_dicom(path: Path, min_width: int | None) -> Photograph:
     # pydicom takes as long to import as six photographs take to analyse.
     from fundusd.header import header_side, read_dicom
+    from fundusd.images.orientation import patient_axes
     from fundusd.images.pixel_data import decode_pixels
     from fundusd.images.scope import check_scope
 
@@ -69,7 +72,12 @@ def _read_dicom(path: Path, min_width: int | None) -> Photograph:
     with reading("the pixel data"):
         raster = decode_pixels(header, min_width)
     del header.PixelData
-    return replace(_upright(raster, 1), header=header, header_side=header_side(header))
+    return replace(
+        _upright(raster, 1),
+        header=header,
+        header_side=header_side(header),
+        axes=patient_axes(header),
+    )
 
 
 def _read_image(data: bytes, kind: Format, min_width: int | None) -> Photograph:

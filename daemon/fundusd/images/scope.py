@@ -11,6 +11,8 @@ OWN_OBJECT = "made by fundusd"
 ANALYSED_CLASSES = (
     uid.OphthalmicPhotography8BitImageStorage,
     uid.OphthalmicPhotography16BitImageStorage,
+    uid.WideFieldOphthalmicPhotographyStereographicProjectionImageStorage,
+    uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
     uid.VLPhotographicImageStorage,
     uid.SecondaryCaptureImageStorage,
 )

@@ -9,36 +9,37 @@ import numpy as np
 from skimage.draw import polygon2mask
 
 from fundus_detector.arrays import Array, Pixels, Point
+from fundus_detector.habits import without_offset
 from fundus_detector.labels import Label
-from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Landmarks
+from fundus_detector.landmarks import RIGHT_WITHIN, WIDE_SPAN, Disc, Fovea, Landmarks
 
 
 @dataclass(frozen=True)
 class Miss:
     """One labelled point against its answer."""
 
-    field_widths: float
-    """Infinite when there is no answer."""
+    radii: float
+    """The distance in disc radii, as `tolerance` takes them. Infinite when there is no answer."""
     published_pixels: float
     confidence: float
     claimed_in_view: bool
 
     @property
     def answered(self) -> bool:
-        return math.isfinite(self.field_widths)
+        return math.isfinite(self.radii)
 
     @property
     def right(self) -> bool:
-        return self.field_widths <= RIGHT_WITHIN
+        return self.radii <= 1
 
     @property
     def confidently_wrong(self) -> bool:
-        return self.claimed_in_view and self.field_widths > 2 * RIGHT_WITHIN
+        return self.claimed_in_view and self.radii > 2
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """None is not labelled."""
+    """One result against its label. None is what is not labelled."""
 
     label: Label
     landmarks: Landmarks
@@ -51,7 +52,7 @@ class Outcome:
 
 
 def lit(rgb: Pixels) -> Array:
-    """A mask. Kept apart from `find_field`, so that it can judge it."""
+    """The mask of the lit pixels. It is kept apart from `find_field`, so that it can judge that."""
     level = rgb.max(axis=2)
     return np.asarray(level > min(15, 0.15 * np.percentile(level, 90)))
 
@@ -63,26 +64,44 @@ def lit_width(rgb: Pixels) -> int:
 
 
 def jaccard(disc: Disc, mask: Array) -> float:
-    """A pixel is inside the outline if its centre is."""
+    """The overlap of an outline with a mask. A pixel is inside the outline if its centre is."""
     found = polygon2mask(mask.shape, np.array(disc.outline)[:, ::-1])
     return float((found & mask).sum() / (found | mask).sum())
 
 
 def size_error(disc: Disc, mask: Array) -> float:
-    """As a share of the diameter of a circle with the mask's area."""
-    return abs(disc.diameter / (2 * math.sqrt(mask.sum() / math.pi)) - 1)
+    """The error of a diameter, as a share of that of a circle with the mask's area."""
+    return abs(disc.diameter / _diameter(mask) - 1)
+
+
+def tolerance(label: Label, field_width: float, mask: Array | None) -> float:
+    """How far off a point may be and still be right: about one disc radius, in pixels.
+
+    It is a share of the field's width, unless the labels show the field to be wider than 60°.
+    """
+    if label.disc and label.fovea:
+        span = math.dist(label.disc, label.fovea)
+        return span / 5 if span < WIDE_SPAN * field_width else RIGHT_WITHIN * field_width
+    if mask is not None and 0 < _diameter(mask) < WIDE_SPAN * field_width * 2 / 5:
+        return _diameter(mask) / 2
+    return RIGHT_WITHIN * field_width
+
+
+def _diameter(mask: Array) -> float:
+    return 2 * math.sqrt(mask.sum() / math.pi)
 
 
 def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array | None) -> Outcome:
+    """Judge a result against its label, and against the disc's mask if there is one."""
+    radius = tolerance(label, field_width, mask)
+
     def miss(truth: Point | None, answer: Disc | Fovea | None) -> Miss | None:
         if truth is None:
             return None
         if answer is None:
             return Miss(math.inf, math.inf, 0, claimed_in_view=False)
         off = math.dist(truth, answer.point)
-        return Miss(
-            off / field_width, off * label.published_scale, answer.confidence, answer.in_view
-        )
+        return Miss(off / radius, off * label.published_scale, answer.confidence, answer.in_view)
 
     disc, overlap, diameter_error = landmarks.disc, None, None
     disc_miss = miss(label.disc, disc)
@@ -90,9 +109,11 @@ def compare(label: Label, landmarks: Landmarks, field_width: float, mask: Array 
         overlap, diameter_error = 0.0, math.inf
         if disc:
             overlap, diameter_error = jaccard(disc, mask), size_error(disc, mask)
-    elif mask is not None and disc:
+    elif disc and (mask is not None or label.disc_out_of_view):
         # The label says that no disc is in view, so this one is as wrong as can be.
-        disc_miss = Miss(1, field_width * label.published_scale, disc.confidence, disc.in_view)
+        disc_miss = Miss(
+            field_width / radius, field_width * label.published_scale, disc.confidence, disc.in_view
+        )
     fovea_miss = miss(label.fovea, landmarks.fovea)
     return Outcome(label, landmarks, disc_miss, fovea_miss, overlap, diameter_error)
 
@@ -105,8 +126,8 @@ def by_set(outcomes: list[Outcome]) -> dict[tuple[str, str], list[Outcome]]:
     return dict(sorted(sets.items()))
 
 
-def figures(outcomes: list[Outcome]) -> dict[str, float]:
-    """The measures that the labels of these photographs allow."""
+def figures(outcomes: list[Outcome], offsets: dict[str, Array]) -> dict[str, float]:
+    """The measures that these photographs' labels allow. `offsets` are those of `disc_offsets`."""
     found: dict[str, float] = {
         "photographs": len(outcomes),
         "answered": sum(outcome.landmarks.status == "ok" for outcome in outcomes),
@@ -120,6 +141,13 @@ def figures(outcomes: list[Outcome]) -> dict[str, float]:
             found[f"{name}_not_answered"] = sum(not miss.answered for miss in misses)
             if errors := [miss.published_pixels for miss in misses if miss.answered]:
                 found[f"{name}_mean_error"] = round(fmean(errors), 1)
+    centred = ((without_offset(o.label, offsets), o.landmarks.disc) for o in outcomes)
+    if errors := [
+        math.dist(label.disc, disc.point) * label.published_scale
+        for label, disc in centred
+        if label.source in offsets and label.disc and disc
+    ]:
+        found["disc_mean_error_without_offset"] = round(fmean(errors), 1)
     if pairs := [(o.label.fovea, o.landmarks) for o in outcomes if o.label.fovea]:
         found["fovea_within_quarter_diameter"] = sum(
             math.dist(truth, marks.fovea.point) <= marks.disc.diameter / 4
@@ -144,6 +172,7 @@ def figures(outcomes: list[Outcome]) -> dict[str, float]:
 
 
 def misses_of(outcomes: list[Outcome], name: str) -> list[Miss]:
+    """The misses of the "disc" or of the "fovea", where it is labelled."""
     return [miss for outcome in outcomes if (miss := getattr(outcome, name))]
 
 
@@ -151,6 +180,7 @@ _COLUMNS = {
     "answered": "{answered}/{photographs}",
     "disc right": "{disc_right}/{disc_labelled}",
     "error px": "{disc_mean_error} ({disc_not_answered} not answered)",
+    "without offset": "{disc_mean_error_without_offset}",
     "fovea right": "{fovea_right}/{fovea_labelled}",
     "error px ": "{fovea_mean_error} ({fovea_not_answered} not answered)",
     "confidently wrong": "{confidently_wrong}",

@@ -12,18 +12,21 @@ import numpy as np
 from jinja2 import Environment, PackageLoader
 
 from fundus_detector import overlay
-from fundus_detector.arrays import Pixels
+from fundus_detector.arrays import Array, Pixels
 from fundus_detector.evaluation import measures
 from fundus_detector.evaluation.measures import Miss, Outcome
-from fundus_detector.landmarks import RIGHT_WITHIN
 from fundus_detector.transform import Transform
 
 _WORST = 12
 _BANDS = 0, 0.6, 0.8, 0.9, 0.97, 1.01
 
 
-def render_page(outcomes: list[Outcome], read: Callable[[Path], tuple[Pixels, Transform]]) -> str:
-    """`read` gives a photograph, perhaps reduced, and the way back to its own pixels."""
+def render_page(
+    outcomes: list[Outcome],
+    offsets: dict[str, Array],
+    read: Callable[[Path], tuple[Pixels, Transform]],
+) -> str:
+    """The page. `read` gives a photograph, perhaps reduced, and the way back to its own pixels."""
     sets = measures.by_set(outcomes)
     curves = {
         name: [
@@ -38,7 +41,9 @@ def render_page(outcomes: list[Outcome], read: Callable[[Path], tuple[Pixels, Tr
     return templates.get_template("page.html").render(
         model=outcomes[0].landmarks.model,
         heading=measures.HEADING,
-        rows=[[*key, *measures.cells(measures.figures(part))] for key, part in sets.items()],
+        rows=[
+            [*key, *measures.cells(measures.figures(part, offsets))] for key, part in sets.items()
+        ],
         curves=curves,
         bands=list(_calibration(outcomes)),
         worst=[_case(outcome, *read(outcome.label.image)) for outcome in worst],
@@ -47,7 +52,7 @@ def render_page(outcomes: list[Outcome], read: Callable[[Path], tuple[Pixels, Tr
 
 def _curve(misses: list[Miss]) -> str:
     """Points of an SVG line, 400 by 200: the share within each distance, up to twice the rule."""
-    errors = np.array([miss.field_widths for miss in misses]) / (2 * RIGHT_WITHIN)
+    errors = np.array([miss.radii for miss in misses]) / 2
     return " ".join(f"{x},{200 - 200 * (errors <= x / 400).mean():.1f}" for x in range(0, 401, 2))
 
 
@@ -65,12 +70,12 @@ def _calibration(outcomes: list[Outcome]) -> Iterator[tuple[str, int, float, flo
 
 
 def _badness(outcome: Outcome) -> float:
-    """In field widths. No answer, or the wrong side, ranks just below a confidently wrong point."""
+    """The worst miss in disc radii. No answer, or the wrong side, ranks as 2."""
     side = outcome.landmarks.side
     wrong_side = outcome.label.side and side and side.value != outcome.label.side
     misses = filter(None, (outcome.disc, outcome.fovea))
-    errors = [miss.field_widths if miss.answered else 2 * RIGHT_WITHIN for miss in misses]
-    return max([*errors, 2 * RIGHT_WITHIN if wrong_side else 0])
+    errors = [miss.radii if miss.answered else 2 for miss in misses]
+    return max([*errors, 2 if wrong_side else 0])
 
 
 def _case(outcome: Outcome, rgb: Pixels, to_source: Transform) -> dict[str, Any]:

@@ -1,11 +1,14 @@
 """Making a good photograph worse in known ways, to see whether a method notices."""
 
+import math
+
 import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.field import Field
 from fundus_detector.landmarks import Fault
+from fundus_detector.transform import Transform
 
 STEPS = 6
 """At the last one nothing shows."""
@@ -45,7 +48,28 @@ def cut_away(
     return narrowed(rgb, centre, radius)
 
 
+def cut_disc(
+    rgb: Pixels, field: Field, disc: Point, diameter: float, lost: float = 1 / 3
+) -> Pixels:
+    """Move the field's edge inwards until it takes this share of the disc's width."""
+    inward = np.subtract(field.centre, disc) + np.array([1e-6, 0])
+    radius = field.width / 2
+    reach = radius - (0.5 - lost) * diameter
+    return narrowed(rgb, disc + inward / np.linalg.norm(inward) * reach, radius)
+
+
+def turn(rgb: Pixels, degrees: float) -> tuple[Pixels, Transform]:
+    """The picture turned about its middle, in a frame that holds it all, and the way back."""
+    (rows, columns), angle = rgb.shape[:2], math.radians(degrees)
+    cosine, sine = math.cos(angle), math.sin(angle)
+    size = math.ceil(max(rows, columns) * (abs(cosine) + abs(sine)))
+    middle = (columns - 1) / 2, (rows - 1) / 2
+    back = Transform.window(middle, size, size, ((cosine, sine), (-sine, cosine)))
+    return back.resample(rgb, size, size), back
+
+
 def narrowed(rgb: Pixels, centre: Array, radius: float) -> Pixels:
+    """The picture through a round aperture."""
     aperture = np.zeros(rgb.shape[:2], np.uint8)
     cv2.circle(aperture, np.rint(centre).astype(int).tolist(), round(radius), (255,), -1)
     return cv2.copyTo(rgb, aperture)

@@ -1,1 +1,1 @@
-"""The default method: a small network that locates, and a second one that looks closer."""
+"""The default method: small networks that find the posterior pole, locate, and look closer."""

@@ -4,22 +4,36 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Point
-from fundus_detector.network.views import CLOSE_UP, cell_centres
+from fundus_detector.network.views import CLOSE_UP, SQUARE, cell_centres
 
 _OUTLINE_POINTS = 48
 
 
-def peak(heat: Array, stride: int, radius: float) -> tuple[Point, float]:
-    """The centre of the heaviest spot of a heat map, and the heat within `radius` of it."""
-    cells = cell_centres(len(heat) * stride, stride)
+def peak(heat: Array, radius: float, side: int = SQUARE) -> tuple[Point, float]:
+    """The centre of the heaviest spot of a heat map, and the heat within `radius` of it.
+
+    The map covers a square picture of `side` pixels, in which both are measured.
+    """
+    stride = side / len(heat)
+    cells = cell_centres(len(heat), stride)
     row, column = np.unravel_index(cv2.GaussianBlur(heat, (0, 0), 1).argmax(), heat.shape)
     x, y = float(cells[column]), float(cells[row])
     for _ in range(4):
-        distance = np.sqrt((cells - x) ** 2 + (cells[:, None] - y) ** 2)
-        near = heat * np.minimum(np.maximum((radius - distance) / stride + 0.5, 0), 1) + 1e-20
+        near = _near(heat, (x, y), radius, stride) + 1e-20
         mass = float(near.sum())
         x, y = float(near.sum(axis=0) @ cells) / mass, float(near.sum(axis=1) @ cells) / mass
     return (x, y), mass
+
+
+def heat_near(heat: Array, point: Point, radius: float) -> float:
+    """The chance that a landmark lies within `radius` of a point of the square."""
+    return float(_near(heat, point, radius, SQUARE / len(heat)).sum())
+
+
+def _near(heat: Array, point: Point, radius: float, stride: float) -> Array:
+    cells = cell_centres(len(heat), stride)
+    distance = np.sqrt((cells - point[0]) ** 2 + (cells[:, None] - point[1]) ** 2)
+    return np.asarray(heat * np.minimum(np.maximum((radius - distance) / stride + 0.5, 0), 1))
 
 
 def outline(logits: Array) -> tuple[Array, float] | None:
@@ -43,9 +57,11 @@ def outline(logits: Array) -> tuple[Array, float] | None:
 
 
 def sigmoid(odds: Array | float) -> Array:
+    """Turn log odds into a chance."""
     return np.asarray(0.5 + 0.5 * np.tanh(np.asarray(odds) / 2))
 
 
 def logit(chance: float) -> float:
+    """Turn a chance into log odds, of 1,000 to 1 at most."""
     chance = min(max(chance, 1e-3), 1 - 1e-3)
     return float(np.log(chance / (1 - chance)))

@@ -13,20 +13,14 @@ from fundus_detector.field import Field, centre_and_diameter
 from fundus_detector.landmarks import RIGHT_WITHIN, Disc, Fovea, Side, circle
 from fundus_detector.method import Findings, ModelError, read_model
 from fundus_detector.network import maps
+from fundus_detector.network.framing import Framing
 from fundus_detector.network.maps import logit, sigmoid
-from fundus_detector.network.runtime import FROM_OVERVIEW, Networks, Survey
-from fundus_detector.network.views import (
-    DISC_WINDOW,
-    MACULA_STRIDE,
-    MACULA_WINDOW,
-    OVERVIEW,
-    OVERVIEW_STRIDE,
-    SQUARE,
-    cell_centres,
-)
+from fundus_detector.network.runtime import Networks, Survey
+from fundus_detector.network.views import DISC_WINDOW, MACULA, MACULA_WINDOW, SQUARE, View
 
-FILES = "locator.onnx", "refiner.onnx", "tracer.onnx", "network.json", "pinpointer.onnx"
-"""Without the last, the fovea gets no second look."""
+NETWORKS = "scout", "locator", "refiner", "pinpointer", "tracer"
+TUNING_FILE = "network.json"
+FILES = *(f"{name}.onnx" for name in NETWORKS), TUNING_FILE
 _PIT = 5
 """The second look is as sure as its heat within this radius, in the close-up's pixels."""
 
@@ -45,32 +39,30 @@ class Tuning:
     """The few numbers that are fitted after the networks, on photographs set aside."""
 
     weights: Clues
-    disc_drop: float
-    """How far below the outline's centre the training labels put the disc, in field widths."""
     outline_bias: float
     """Added to the mask's logits. It moves the outline most where the edge is least sure."""
-    stretch: float = 0
+    stretch: float
     """The step to a fovea out of view falls short by this share, for each field width of it."""
-    pull: float = 0
+    pull: float
     """How far a sure second look draws the fovea from the first, as a share of their gap."""
 
 
 class Network:
-    """Works in the square of `views.cut_square`."""
+    """The default method. It measures in the square of a `Framing`."""
 
     def __init__(self, folder: Path) -> None:
-        names = FILES if (folder / FILES[-1]).exists() else FILES[:-1]
-        self.model, contents = read_model("network", folder, *names)
+        self.model, (*graphs, tuning) = read_model("network", folder, *FILES)
         try:
-            numbers = json.loads(contents.pop(FILES.index("network.json")))
-            self.networks = Networks(*contents)
+            self.networks, numbers = Networks(*graphs), json.loads(tuning)
             self.tuning = Tuning(**numbers | {"weights": Clues(**numbers["weights"])})
         except Exception as error:  # ONNX Runtime's errors share no base class.
             raise ModelError(f"The network model in {folder} is damaged: {error}") from error
 
-    def find(self, square: Pixels, field: Field, survey: Survey) -> tuple[Findings, Clues]:
-        disc, disc_clues = self._disc(square, field, survey)
-        fovea, fovea_clues = self._fovea(square, field, survey, disc)
+    def find(self, framing: Framing, survey: Survey) -> tuple[Findings, Clues]:
+        """The best disc, fovea and side, however unsure, and the clues to their confidence."""
+        field = framing.view.field
+        disc, disc_clues = self._disc(framing, survey)
+        fovea, fovea_clues = self._fovea(framing, survey, disc)
         odds = survey.right_eye_odds
         if (both := min(disc.confidence, fovea.confidence)) > 0.5:
             odds += math.copysign(logit(both), disc.x - fovea.x)
@@ -83,77 +75,73 @@ class Network:
             fovea = Fovea(x, y, chance * disc.confidence, in_view=False)
         return Findings(disc, fovea, side), Clues(disc_clues, fovea_clues, estimate_clues)
 
-    def _disc(self, square: Pixels, field: Field, survey: Survey) -> tuple[Disc, list[float]]:
-        rough, mass = _rough(survey.disc_heat, field)
+    def _disc(self, framing: Framing, survey: Survey) -> tuple[Disc, list[float]]:
+        view, sighting = framing.view, framing.sighting
+        rough, mass = maps.peak(survey.disc_heat, _near_enough(view.field))
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
-        logits, to_square = self.networks.refiner(square, field, survey, rough, window)
+        logits, to_square = self.networks.refiner(view, survey, rough, window)
         found = maps.outline(logits + self.tuning.outline_bias)
         if found:
             border, crispness = to_square.points(found[0]), found[1]
         else:
             border, crispness = np.array(circle(rough, survey.diameter / 2)), 0.3
         (x, y), diameter = centre_and_diameter(border)
-        clues = [1, logit(mass), logit(crispness), math.log1p(math.dist(rough, (x, y)))]
+        scouted = belief(sighting.disc_heat, (x, y), view.field) * sigmoid(
+            sighting.disc_in_view_odds
+        )
+        moved = math.log1p(math.dist(rough, (x, y)))
+        clues = [1, logit(mass), logit(crispness), moved, logit(float(scouted))]
         chance = sigmoid(np.dot(self.tuning.weights.disc, clues)) * sigmoid(
             survey.disc_in_view_odds
         )
-        y += self.tuning.disc_drop * field.width
         points = tuple((a, b) for a, b in border.tolist())
-        in_view = field.depth((x, y)) >= 0
+        in_view = view.field.depth((x, y)) >= 0
         return Disc(x, y, float(chance), in_view, diameter, points, found is None), clues
 
-    def _fovea(
-        self, square: Pixels, field: Field, survey: Survey, disc: Disc
-    ) -> tuple[Fovea, list[float]]:
-        (x, y), mass = _rough(survey.fovea_heat, field)
-        clues = [1, logit(mass)]
+    def _fovea(self, framing: Framing, survey: Survey, disc: Disc) -> tuple[Fovea, list[float]]:
+        view = framing.view
+        (x, y), mass = maps.peak(survey.fovea_heat, _near_enough(view.field))
+        clues = [1, logit(mass), logit(belief(framing.sighting.fovea_heat, (x, y), view.field))]
         # At the rim it may be in view or not, and is right either way if the disc points there.
-        seen, astray = (
-            sigmoid(survey.fovea_in_view_odds),
-            math.dist((x, y), disc.point + survey.reach),
-        )
+        seen = sigmoid(survey.fovea_in_view_odds)
+        astray = math.dist((x, y), disc.point + survey.reach)
         backing = disc.confidence * math.exp(-((astray / (RIGHT_WITHIN * SQUARE)) ** 4))
         chance = sigmoid(np.dot(self.tuning.weights.fovea, clues)) * (seen + (1 - seen) * backing)
         if min(disc.confidence, chance) > 0.5:
-            x, y = self._pinpoint(square, field, survey, (x, y), math.dist(disc.point, (x, y)))
-        return Fovea(x, y, float(chance), in_view=field.depth((x, y)) >= 0), clues
+            x, y = self._pinpoint(view, survey, (x, y), math.dist(disc.point, (x, y)))
+        return Fovea(x, y, float(chance), in_view=view.field.depth((x, y)) >= 0), clues
 
-    def _pinpoint(
-        self, square: Pixels, field: Field, survey: Survey, rough: Point, to_disc: float
-    ) -> Point:
-        """Where the pit does not show, the whole field says more than a close-up."""
-        if not self.networks.pinpointer:
-            return rough
+    def _pinpoint(self, view: View, survey: Survey, rough: Point, to_disc: float) -> Point:
+        """Refine the fovea with the close-up network.
+
+        It moves only a part of the way: where the pit does not show, the whole field says more.
+        """
         window = MACULA_WINDOW * max(to_disc, 0.2 * SQUARE)
-        log_heat, to_square = self.networks.pinpointer(square, field, survey, rough, window)
-        spot, mass = maps.peak(np.exp(log_heat), MACULA_STRIDE, _PIT)
+        log_heat, to_square = self.networks.pinpointer(view, survey, rough, window)
+        spot, mass = maps.peak(np.exp(log_heat), _PIT, MACULA)
         step = self.tuning.pull * mass * np.subtract(to_square(spot), rough)
         return rough[0] + float(step[0]), rough[1] + float(step[1])
 
-    def explain(self, square: Pixels, survey: Survey) -> dict[str, Pixels]:
-        pictures = {}
-        for name, heat in (("disc-heat", survey.disc_heat), ("fovea-heat", survey.fovea_heat)):
-            glow = cv2.convertScaleAbs(cv2.resize(np.sqrt(heat), (SQUARE, SQUARE)), alpha=500)
-            colours = cv2.applyColorMap(glow, cv2.COLORMAP_VIRIDIS)[..., ::-1]
-            pictures[name] = cv2.addWeighted(square, 0.5, colours, 0.5, 0)
-        return pictures
+
+def explain(view: View, survey: Survey) -> dict[str, Pixels]:
+    """The locator's heat maps, drawn on the view."""
+    pictures = {}
+    for name, heat in (("disc-heat", survey.disc_heat), ("fovea-heat", survey.fovea_heat)):
+        glow = cv2.convertScaleAbs(cv2.resize(np.sqrt(heat), (SQUARE, SQUARE)), alpha=500)
+        colours = cv2.applyColorMap(glow, cv2.COLORMAP_VIRIDIS)[..., ::-1]
+        pictures[name] = cv2.addWeighted(view.square, 0.5, colours, 0.5, 0)
+    return pictures
 
 
 def stretched(reach: Array, stretch: float) -> Array:
+    """The step to a fovea out of view, lengthened by `Tuning.stretch`."""
     return reach * (1 + stretch * math.hypot(*reach) / SQUARE)
 
 
 def belief(heat: Array, point: Point, field: Field) -> float:
-    """The chance that a landmark is not far from a point that another method has chosen."""
-    cells, (x, y) = cell_centres(OVERVIEW, OVERVIEW_STRIDE), FROM_OVERVIEW.inverse(point)
-    near = (
-        np.hypot(cells - x, cells[:, None] - y)
-        <= 1.5 * RIGHT_WITHIN * field.width / FROM_OVERVIEW.scale
-    )
-    return float(heat[near].sum())
+    """The chance, by a heat map, that a landmark is not far from a point found in another way."""
+    return maps.heat_near(heat, point, 1.5 * _near_enough(field))
 
 
-def _rough(heat: Array, field: Field) -> tuple[Point, float]:
-    radius = max(RIGHT_WITHIN * field.width, 16) / FROM_OVERVIEW.scale
-    spot, mass = maps.peak(heat, OVERVIEW_STRIDE, radius)
-    return FROM_OVERVIEW(spot), mass
+def _near_enough(field: Field) -> float:
+    return max(RIGHT_WITHIN * field.width, 16)

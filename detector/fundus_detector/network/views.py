@@ -1,17 +1,22 @@
 """What the networks are shown, the same in training and in use."""
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
 
-from fundus_detector.arrays import Array, Pixels
+from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.fan import unroll
 from fundus_detector.field import Field
-from fundus_detector.transform import Transform
+from fundus_detector.landmarks import circle
+from fundus_detector.transform import UPRIGHT, Axes, Transform
 
 SQUARE = 512
 """The field is cut out as a square of this size. Lengths in this package are in its pixels."""
+SKETCH = 192
+"""The scout sees the whole field at this size."""
 OVERVIEW = 256
 OVERVIEW_STRIDE = 8
 CLOSE_UP = 160
@@ -24,17 +29,48 @@ MACULA_WINDOW = 0.95
 FAN = 160, 224
 """Rows and columns of half an arch, unrolled."""
 FAN_STRIDE = 2
+USUAL_SPAN = 0.37
+"""The distance from disc to fovea in a 45° photograph, in field widths."""
 
 
-def cut_square(rgb: Pixels, field: Field, size: int = SQUARE) -> tuple[Pixels, Field, Transform]:
-    """The field as a square picture, the field within that, and the way back."""
-    to_source = Transform.window(field.centre, max(field.width, field.height), size)
+FROM_OVERVIEW = Transform.reduction(SQUARE / OVERVIEW)
+_APERTURE = np.array(circle(((SQUARE - 1) / 2,) * 2, SQUARE / 2, 96))
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """A square picture of the field or of a part of it, the field within that, and the way back."""
+
+    square: Pixels
+    field: Field
+    to_source: Transform
+
+    @cached_property
+    def overview(self) -> Pixels:
+        """The square at the locator's size."""
+        return cv2.resize(self.square, (OVERVIEW, OVERVIEW), interpolation=cv2.INTER_AREA)
+
+    @cached_property
+    def overview_mask(self) -> Array:
+        """The field at the locator's size."""
+        return self.field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
+
+
+def cut_square(rgb: Pixels, field: Field, size: int = SQUARE, axes: Axes = UPRIGHT) -> View:
+    """The whole field, in a square with these axes."""
+    turn = Transform(axes=axes)
+    turned = field.transformed(turn.inverse)
+    to_source = Transform.window(turn(turned.centre), max(turned.width, turned.height), size, axes)
     square = to_source.resample(rgb, size, size)
-    return square, field.transformed(to_source.inverse), to_source
+    return View(square, field.transformed(to_source.inverse), to_source)
 
 
-def halved(picture: Array) -> Array:
-    return cv2.resize(picture, (OVERVIEW, OVERVIEW), interpolation=cv2.INTER_AREA)
+def cut_pole(rgb: Pixels, field: Field, centre: Point, side: float, axes: Axes) -> View:
+    """A square with these axes, masked as if a camera had been aimed at its middle."""
+    to_source = Transform.window(centre, side, SQUARE, axes)
+    inner = field.transformed(to_source.inverse).within(_APERTURE)
+    square = to_source.resample(rgb, SQUARE, SQUARE)
+    return View(cv2.copyTo(square, inner.mask(SQUARE, SQUARE)), inner, to_source)
 
 
 def standardise(rgb: Pixels, inside: Array) -> Array:
@@ -52,6 +88,6 @@ def fan_view(rgb: Pixels, inside: Array, grid: Array) -> Array:
     return standardise(unroll(rgb, grid), unroll(inside, grid, cv2.INTER_NEAREST))
 
 
-def cell_centres(size: int, stride: int) -> Array:
-    """Where each row or column of a heat map lies in the network's input."""
-    return np.arange(size // stride, dtype=np.float32) * stride + (stride - 1) / 2
+def cell_centres(count: int, stride: float) -> Array:
+    """Where each row or column of a heat map lies in the picture that it covers."""
+    return np.arange(count, dtype=np.float32) * stride + (stride - 1) / 2

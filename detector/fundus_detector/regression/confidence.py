@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array
-from fundus_detector.chances import Judgement, fit_weights, judged
+from fundus_detector.chances import Judgement, fit_chances, judged
 from fundus_detector.landmarks import RIGHT_WITHIN
 from fundus_detector.regression.scene import FIELD_WIDTH, Scene
 from fundus_detector.regression.search import Search
@@ -41,4 +41,4 @@ def calibrate(trials: Iterable[tuple[Scene, Search, Array, Array]]) -> Array:
         disc, fovea, side = judged(points, np.array(truth), RIGHT_WITHIN * FIELD_WIDTH)
         return clues(scene, found), (disc, fovea, side if disc else None)
 
-    return fit_weights((trial(*one) for one in trials), [-2, 0, 1], [3, 4, 1])
+    return fit_chances((trial(*one) for one in trials), [-2, 0, 1], [3, 4, 1])

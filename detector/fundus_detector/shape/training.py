@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fundus_detector.arrays import Array, Point
-from fundus_detector.chances import Judgement, fit_weights, judged
+from fundus_detector.chances import Judgement, fit_chances, judged
 from fundus_detector.field import find_field
 from fundus_detector.labels import POINT_COLUMNS, Label, LabelsError, Reader, at_most
 from fundus_detector.landmarks import RIGHT_WITHIN
@@ -76,7 +76,7 @@ def train_shape(labels: list[Label], read: Reader, output: Path, say: Say) -> No
     model = with_ranges(model, (load_example(one, read, vessels) for one in chosen[:120]))
     say("calibrating the confidence")
     trials = (_trial(model, label, read) for label in at_most(250, aside, random))
-    replace(model, weights=fit_weights(trials, confidence.FAILURE, confidence.SUCCESS)).save(output)
+    replace(model, weights=fit_chances(trials, confidence.FAILURE, confidence.SUCCESS)).save(output)
 
 
 def _scene(label: Label, read: Reader, vessels: VesselClassifier) -> Scene:

@@ -17,10 +17,10 @@ from tests.rig.daemon import SABOTEUR
 from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, until
 
 from fundus_detector import detect
+from fundus_detector.labelling import arches
+from fundus_detector.labelling.arches import ArchTeacher, write_arch_labels
 from fundus_detector.labels import read_labels
 from fundus_detector.method import SHIPPED_MODELS
-from fundus_detector.network.training import teach_arch
-from fundus_detector.network.training.teach_arch import ArchTeacher, write_arch_labels
 from fundus_detector.network.views import FAN
 from fundusd.errors import UnreadableError
 from fundusd.processes.pool import Pool, spread
@@ -218,8 +218,8 @@ def test_arches_are_labelled_in_columns_that_training_reads_back(tmp_path):
     teacher = ArchTeacher(SHIPPED_MODELS / "tracer.onnx")
     (label,) = read_labels(tmp_path / "labels.csv")
     with pytest.MonkeyPatch.context() as patch, (tmp_path / "made.csv").open("w") as made:
-        patch.setattr(teach_arch, "TEACHER_FAN", FAN)
-        patch.setattr(teach_arch, "_CELLS", (FAN[0] // 2, FAN[1] // 2))
+        patch.setattr(arches, "TEACHER_FAN", FAN)
+        patch.setattr(arches, "_CELLS", (FAN[0] // 2, FAN[1] // 2))
         write_arch_labels([teacher(label, camera.retina())], tmp_path, made)
     (label,) = read_labels(tmp_path / "labels.csv", [tmp_path / "made.csv"])
     assert np.array(label.points[:2]) == pytest.approx(np.array([camera.DISC, camera.FOVEA]), abs=6)

@@ -54,6 +54,9 @@ class Locator(nn.Module):
     `maps` are log heat maps of disc and fovea. `facts` are the logits of: disc in view, fovea in
     view, right eye, and a fundus at all. `sizes` are the step from disc to fovea, and the log of
     the disc's diameter, in field widths.
+
+    The scout has the same layers. Its third fact is whether the subject is an eye, and its sizes
+    are the direction from disc to fovea and the log of their distance.
     """
 
     def __init__(self, *, pretrained: bool) -> None:

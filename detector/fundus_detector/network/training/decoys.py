@@ -6,17 +6,62 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
-from fundus_detector.network.training.lighting import Random
+from fundus_detector.network.training.lighting import Random, cloud
 from fundus_detector.network.views import OVERVIEW
 
 _SIZE = OVERVIEW
 
 
-def draw_decoy(random: Random) -> Pixels:
-    drawings = _leaves, _leaves, _clouds, _page, _outer_eye, _outer_eye, _layers
-    picture = drawings[random.integers(len(drawings))](random)
+def draw_other_subject(random: Random) -> Pixels:
+    """An everyday photograph, a form or a scan."""
+    drawings = _leaves, _clouds, _scene, _scene, _scene, _page, _layers, _ultrasound
+    return _grainy(drawings[random.integers(len(drawings))](random), random)
+
+
+def draw_failure(random: Random) -> Pixels:
+    """What a fundus camera takes when it misses the retina: an outer eye or a lid."""
+    return _grainy(_warped(_outer_eye(random), random, 4), random)
+
+
+def _grainy(picture: Array, random: Random) -> Pixels:
     grain = _fractal(random)[..., None] * random.uniform(0, 22)
     return cv2.GaussianBlur((picture + grain).clip(0, 255).astype(np.uint8), (0, 0), 0.6)
+
+
+def _warped(picture: Array, random: Random, most: float) -> Array:
+    shifts = cloud(random, (_SIZE, _SIZE), 0, most), cloud(random, (_SIZE, _SIZE), 0, most)
+    grid = np.indices((_SIZE, _SIZE), np.float32).T + np.dstack([one[..., 0] for one in shifts])
+    return cv2.remap(picture, grid, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
+
+
+def _scene(random: Random) -> Array:
+    """Shaded, curved shapes with the grain of fur, wood or cloth, some of them out of focus."""
+    picture = _leaves(random) * cloud(random, (_SIZE, _SIZE), 1, 0.25)
+    if random.random() < 0.6:
+        # One colour rules, as in a close-up of an animal, a face or a meal.
+        picture = 0.3 * picture + picture.mean(axis=2, keepdims=True) / 150 * _colour(random)
+    knots = random.integers([4, 20], [40, 200])
+    streaks = cv2.resize(random.standard_normal(knots, np.float32), (_SIZE, _SIZE))[..., None]
+    picture = _warped(
+        (picture * (1 + random.uniform(0, 0.3) * streaks)).astype(np.float32), random, 25
+    )
+    soft = cv2.GaussianBlur(picture, (0, 0), random.uniform(1, 6))
+    return np.asarray(
+        picture + cloud(random, (_SIZE, _SIZE), 0.4, 0.6).clip(0, 1) * (soft - picture)
+    )
+
+
+def _ultrasound(random: Random) -> Array:
+    """A speckled sector, perhaps tinted, perhaps with a patch of colour flow."""
+    echoes = (_fractal(random) * 50 + 70) * random.uniform(0.4, 1.4, (_SIZE, _SIZE))
+    picture = echoes[..., None].clip(0, 255) * [1, *np.sort(random.uniform(0.4, 1, 2))[::-1]]
+    if random.random() < 0.5:
+        picture[(_fractal(random) > 1.2) & (cloud(random, (_SIZE, _SIZE), 0, 1)[..., 0] > 0)] = (
+            _colour(random)
+        )
+    sector, spread = np.zeros((_SIZE, _SIZE), np.uint8), random.uniform(30, 50)
+    cv2.ellipse(sector, (_SIZE // 2, 5), (_SIZE - 15,) * 2, 90, -spread, spread, (1,), -1)
+    return np.asarray(picture * sector[..., None])
 
 
 def _colour(random: Random) -> list[float]:
@@ -73,6 +118,10 @@ def _page(random: Random) -> Array:
     for row in range(pitch, _SIZE, pitch):
         words = "".join(random.choice(list(string.ascii_letters + " " * 12), random.integers(70)))
         cv2.putText(picture, words, (8, row), cv2.FONT_HERSHEY_SIMPLEX, pitch / 36, (30, 30, 30))
+    for _ in range(random.integers(5)):
+        cv2.rectangle(
+            picture, _spot(random), _spot(random), _colour(random), int(random.choice([-1, 1, 2]))
+        )
     return picture
 
 

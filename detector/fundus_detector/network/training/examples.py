@@ -1,20 +1,29 @@
 """Labelled photographs, cut to the square that the networks work in."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
 from fundus_detector.field import Field, find_field
+from fundus_detector.habits import mask_centre
 from fundus_detector.labels import Label, Reader, read_mask
-from fundus_detector.network.views import SQUARE, cut_square
+from fundus_detector.landmarks import WIDE_SPAN
+from fundus_detector.network.views import SQUARE, USUAL_SPAN, cut_pole, cut_square
+from fundus_detector.transform import UPRIGHT
 
 UNKNOWN = np.full(2, np.nan)
 _USUAL_DIAMETER = 78.0
+_USUAL_DISTANCE = 2.5
+"""From disc to fovea, in disc diameters."""
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
+    """A labelled photograph as a square. Lengths are in its pixels."""
+
     label: Label
     square: Pixels
     field: Field
@@ -24,7 +33,7 @@ class Example:
     disc_mask: Array | None
     """uint8, 255 on the disc; all 0 when no disc is in view."""
 
-    @property
+    @cached_property
     def diameter(self) -> float:
         """NaN if unknown."""
         if self.disc_mask is None or not self.disc_mask.any():
@@ -33,7 +42,15 @@ class Example:
 
     @property
     def likely_diameter(self) -> float:
-        return float(np.nan_to_num(self.diameter, nan=_USUAL_DIAMETER))
+        """The disc's diameter, or a guess at it."""
+        by_span = np.fmin(math.dist(self.disc, self.fovea) / _USUAL_DISTANCE, _USUAL_DIAMETER)
+        return self.diameter if math.isfinite(self.diameter) else float(by_span)
+
+    @property
+    def likely_span(self) -> float:
+        """The distance from disc to fovea, or a guess at it."""
+        span = math.dist(self.disc, self.fovea)
+        return span if math.isfinite(span) else _USUAL_DISTANCE * self.likely_diameter
 
     @property
     def is_right_eye(self) -> float:
@@ -43,47 +60,29 @@ class Example:
         return np.nan if self.label.side is None else float(self.label.side == "R")
 
 
-def load_example(label: Label, read: Reader) -> Example:
+def load_example(label: Label, read: Reader, *, pole_only: bool = False) -> Example:
+    """The whole field; or with `pole_only`, of a wide field a window that has room to aim in."""
     rgb = read(label.image)
-    square, field, to_source = cut_square(rgb, find_field(rgb))
+    whole = find_field(rgb)
+    view = cut_square(rgb, whole)
+    if pole_only and label.disc and label.fovea and is_wide(label, whole):
+        x, y = np.average([label.disc, label.fovea], axis=0, weights=[1, 2])
+        side = math.dist(label.disc, label.fovea) / USUAL_SPAN
+        view = cut_pole(rgb, whole, (x, y), side, UPRIGHT)
+    to_source = view.to_source
     disc, fovea = (
         UNKNOWN if point is None else np.array(to_source.inverse(point))
         for point in (label.disc, label.fovea)
     )
-    mask = None
+    mask = np.zeros((SQUARE, SQUARE), np.uint8) if label.disc_out_of_view else None
     if label.disc_mask:
         full = read_mask(label.disc_mask, read).astype(np.uint8) * 255
         mask = to_source.resample(full, SQUARE, SQUARE)
-        disc = disc if mask.any() else UNKNOWN
-    return Example(label, square, field, disc, fovea, mask)
+        disc = to_source.inverse.points(mask_centre(full))
+    return Example(label, view.square, view.field, disc, fovea, mask)
 
 
-def centre_discs(examples: list[Example]) -> tuple[list[Example], Array]:
-    """Move disc points to where the outline's centre would be.
-
-    The people who labelled a source may put the point off the centre, always the same way. That
-    habit would not survive mirroring and turning, so it is measured and taken out. Also returns
-    the largest such offset.
-    """
-    found: dict[str, list[Array]] = {}
-    centres = [_centre_of(example) for example in examples]
-    for example, centre in zip(examples, centres, strict=True):
-        # A point that was worked out from the outline says nothing of anyone's habit.
-        if np.linalg.norm(offset := example.disc - centre) > 0.3:
-            found.setdefault(example.label.source, []).append(offset)
-    offsets = {source: np.mean(rows, axis=0) for source, rows in found.items() if len(rows) >= 20}
-    centred = [
-        replace(example, disc=example.disc - offsets.get(example.label.source, 0))
-        if np.isnan(centre).any()
-        else replace(example, disc=centre)
-        for example, centre in zip(examples, centres, strict=True)
-    ]
-    return centred, max(offsets.values(), key=np.linalg.norm, default=np.zeros(2))
-
-
-def _centre_of(example: Example) -> Array:
-    if example.disc_mask is None or not example.disc_mask.any():
-        return UNKNOWN
-    rows, columns = np.nonzero(example.disc_mask)
-    weights = example.disc_mask[rows, columns]
-    return np.array([np.average(columns, weights=weights), np.average(rows, weights=weights)])
+def is_wide(label: Label, field: Field) -> bool:
+    """Whether the labelled disc and fovea lie closer, for the field's width, than at 60°."""
+    disc, fovea = label.disc, label.fovea
+    return bool(disc and fovea and math.dist(disc, fovea) < WIDE_SPAN * field.width)

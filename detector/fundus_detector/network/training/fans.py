@@ -31,7 +31,8 @@ class Retina:
 
 def load_retina(label: Label, read: Reader, size: int, disc: Point, fovea: Point) -> Retina:
     rgb = read(label.image)
-    square, field, to_source = cut_square(rgb, find_field(rgb), size)
+    view = cut_square(rgb, find_field(rgb), size)
+    square, field, to_source = view.square, view.field, view.to_source
     masks = tuple(
         to_source.resample(read_mask(path, read).astype(np.uint8) * 255, size, size)
         if path

@@ -7,6 +7,7 @@ from typing import TypeVar
 import numpy as np
 
 from fundus_detector.arrays import Array
+from fundus_detector.field import centred_on
 from fundus_detector.labels import LabelsError
 from fundus_detector.network.training.examples import Example
 from fundus_detector.network.training.fans import Retina, fan_sample
@@ -17,13 +18,19 @@ from fundus_detector.network.training.samples import (
     decoy_sample,
     macula_sample,
     overview_sample,
+    sketch_decoy_sample,
+    sketch_sample,
 )
-from fundus_detector.verdict import centred_on
+from fundus_detector.network.views import SQUARE
 
 Shown = TypeVar("Shown", Example, Retina)
+Lessons = Callable[[Random], Sample]
+"""Draws one random sample."""
 
 
-def locator_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
+def locator_lessons(examples: list[Example]) -> Lessons:
+    """Whole fields, of which those with people's labels count for more, and a few decoys."""
+
     def worth(example: Example) -> float:
         if example.label.model_labelled:
             return 0.7
@@ -42,9 +49,22 @@ def locator_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
     return draw
 
 
-def refiner_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
-    """Only people's labels teach precision: a model's would teach its own errors."""
-    exact = [example for example in examples if not example.label.model_labelled]
+def scout_lessons(examples: list[Example]) -> Lessons:
+    """Every photograph in which the disc's place is known, and a few decoys."""
+    placed = [e for e in examples if e.label.disc or e.disc_mask is not None]
+    pick = _picker(placed, lambda _: 1, "disc")
+
+    def draw(random: Random) -> Sample:
+        if random.random() < 0.1:
+            return sketch_decoy_sample(random)
+        return sketch_sample(pick(random), random)
+
+    return draw
+
+
+def refiner_lessons(examples: list[Example]) -> Lessons:
+    """Discs that people labelled. A model's would teach its own errors."""
+    exact = [e for e in examples if e.label.disc_mask or not e.label.model_labelled]
     discs = [example for example in exact if _shows(example, example.disc)]
     outline = _picker([e for e in discs if e.disc_mask is not None], lambda _: 1, "disc mask")
     disc = _picker(discs, lambda _: 1, "disc")
@@ -56,28 +76,28 @@ def refiner_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
     return draw
 
 
-def shows_macula(example: Example) -> bool:
-    """The disc sets the close-up's scale, so it must be known too."""
+def _shows_macula(example: Example) -> bool:
+    """Whether the fovea is in view. The disc sets the close-up's scale, so it must be known too."""
     return _shows(example, example.fovea) and bool(np.isfinite(example.disc).all())
 
 
-def pinpointer_lessons(examples: list[Example]) -> Callable[[Random], Sample]:
-    """People have labelled few foveas, so a model's labels bring the other cameras."""
+def pinpointer_lessons(examples: list[Example]) -> Lessons:
+    """Foveas. People have labelled few, so a model's labels bring the other cameras."""
 
     def worth(example: Example) -> float:
         if not example.label.model_labelled:
             return 1.0
-        field = centred_on(example.field, tuple(example.disc), tuple(example.fovea))
+        field = centred_on(example.field, tuple(example.disc), tuple(example.fovea), SQUARE)
         return 0.6 if field == "macula" else 0.15
 
-    pick = _picker([*filter(shows_macula, examples)], worth, "fovea")
+    pick = _picker([*filter(_shows_macula, examples)], worth, "fovea")
     return lambda random: macula_sample(pick(random), random)
 
 
 def tracer_lessons(
     retinas: list[Retina], shape: tuple[int, int], window: tuple[int, int]
-) -> Callable[[Random], Sample]:
-    """Labelled veins are few, and the only word of a person on which vessel is one."""
+) -> Lessons:
+    """Arches. Labelled veins count for more, as a person's only word on which vessel is one."""
 
     def worth(retina: Retina) -> float:
         return 5 if retina.label.veins_mask else 1

@@ -18,9 +18,9 @@ def relight(rgb: Pixels, random: Random, *, harm: float) -> Pixels:
     picture: Array = cv2.LUT(rgb, curves.astype(np.float32)[:, None])
     picture = cv2.transform(picture, _colour_mix(random))
     if random.random() < 0.6:
-        picture *= _cloud(random, size, 1, random.uniform(0.05, 0.35))
+        picture *= cloud(random, size, 1, random.uniform(0.05, 0.35))
     if random.random() < 0.3:
-        veil = random.uniform(0.1, 0.6) * _cloud(random, size, 0.7, 0.4).clip(0, 1.5)
+        veil = random.uniform(0.1, 0.6) * cloud(random, size, 0.7, 0.4).clip(0, 1.5)
         picture += veil * (random.uniform(90, 240) * random.uniform(0.7, 1, 3) - picture)
     for _ in range(random.poisson(0.4)):
         _add_spot(picture, random)
@@ -42,7 +42,7 @@ def relight(rgb: Pixels, random: Random, *, harm: float) -> Pixels:
         picture = cv2.GaussianBlur(picture, (0, 0), blur)
     if noise:
         picture += noise * random.standard_normal((*size, 1), np.float32)
-    result = cv2.convertScaleAbs(np.maximum(picture, 0))
+    result = as_pixels(picture)
     if random.random() < 0.25:
         quality = [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(40, 90))]
         result = np.asarray(
@@ -56,57 +56,57 @@ def stray_light(rgb: Pixels, random: Random) -> Pixels:
     size, picture = rgb.shape[:2], rgb.astype(np.float32)
     tint = (random.uniform(0.75, 1, 3) * [255, 200, 150]).astype(np.float32)
     if random.random() < 0.6:
-        veil = (1 - random.uniform(0.08, 0.5) * _cloud(random, size, 1, 0.3)).clip(0, 0.97)
-        picture += veil * (tint * _cloud(random, size, random.uniform(0.4, 0.9), 0.1) - picture)
+        veil = (1 - random.uniform(0.08, 0.5) * cloud(random, size, 1, 0.3)).clip(0, 0.97)
+        picture += veil * (tint * cloud(random, size, random.uniform(0.4, 0.9), 0.1) - picture)
     if random.random() < 0.5:
         glare = 1 / (
-            1 + (_radius(size, random.normal(0, 0.04, 2)) / random.uniform(0.02, 0.1)) ** 2
+            1 + (distances(size, random.normal(0, 0.04, 2)) / random.uniform(0.02, 0.1)) ** 2
         )
         picture += random.uniform(0.3, 0.9) * glare * (245 - picture)
     if random.random() < 0.5:
-        beyond = _radius(size, random.normal(0, 0.12, 2)) - random.uniform(0.4, 0.55)
+        beyond = distances(size, random.normal(0, 0.12, 2)) - random.uniform(0.4, 0.55)
         picture += (beyond / random.uniform(0.03, 0.2)).clip(0, 1) * (1.2 * tint - picture)
-    return cv2.convertScaleAbs(np.maximum(picture, 0))
+    return as_pixels(picture)
 
 
 def shade(rgb: Pixels, fovea: Array, random: Random) -> Pixels:
     """The shadow of a small pupil. It falls near the macula, but its middle is not the fovea."""
     size = rgb.shape[:2]
     middle = fovea / size[::-1] - 0.5 + random.normal(0, 0.08, 2)
-    away = _radius(size, middle, random.uniform(0.1, 0.26) * random.uniform(0.8, 1.3, 2))
+    away = distances(size, middle, random.uniform(0.1, 0.26) * random.uniform(0.8, 1.3, 2))
     depth = random.uniform(0.5, 1) * np.exp(-(np.minimum(away, 3) ** float(random.uniform(2, 3.5))))
-    return cv2.convertScaleAbs((rgb - depth * (rgb - random.uniform(0, 18))).astype(np.float32))
+    return as_pixels((rgb - depth * (rgb - random.uniform(0, 18))).astype(np.float32))
 
 
-def add_lesions(rgb: Pixels, centre: Array, random: Random) -> Pixels:
-    """Exudates or haemorrhages round a landmark, so that it is known by more than its shade."""
+def dim_rim(rgb: Pixels, inside: Array, random: Random) -> Pixels:
+    """Let the light fall off towards the field's edge."""
+    depth = cv2.distanceTransform(inside, cv2.DIST_L2, 3)[..., None]
+    lost = random.uniform(0.2, 0.7) * np.exp(-depth / (len(rgb) * random.uniform(0.02, 0.3)))
+    return as_pixels((rgb * (1 - lost)).astype(np.float32))
+
+
+def recolour(rgb: Pixels, random: Random) -> Pixels:
+    """The colours of a two-laser scanner, which has no blue, or of an infant's pale eye."""
     size, picture = rgb.shape[:2], rgb.astype(np.float32)
-    for _ in range(random.integers(1, 4)):
-        away = _radius(size, centre / size[::-1] - 0.5 + random.normal(0, 0.045, 2))
-        knots = int(random.integers(20, 110))
-        coarse = random.standard_normal((knots, knots), np.float32)
-        grain = cv2.resize(coarse, size[::-1], interpolation=cv2.INTER_CUBIC)[..., None]
-        cover = (grain + random.uniform(-0.5, 1.5) - away / random.uniform(0.015, 0.05)).clip(0, 1)
-        tint = [0.3, 0.8, 0.4] if random.random() < 0.6 else [-0.25, -0.5, -0.4]
-        picture *= 1 + cover * (random.uniform(0.5, 1.3) * np.array(tint)).astype(np.float32)
-    return cv2.convertScaleAbs(picture)
+    mean = np.add(cv2.mean(rgb, (rgb[..., 0] > 8).view(np.uint8))[:3], 1)
+    if random.random() < 0.6:
+        # The red laser passes through the retina, so the disc shows mostly in the green.
+        red = cv2.GaussianBlur(picture[..., 0], (0, 0), random.uniform(0.5, 8))
+        picture[..., 0] += random.random() * (red - picture[..., 0])
+        wanted = random.uniform(30, 150) * np.array([1, random.uniform(0.4, 1.3), 0.03])
+    else:
+        wanted = random.uniform(100, 190) * random.uniform([1, 0.6, 0.3], [1, 1.05, 0.7])
+    picture *= (wanted / mean).astype(np.float32)
+    picture[..., 0] *= cloud(random, size, 1, 0.22)[..., 0]
+    return as_pixels(picture)
 
 
-def swell(rgb: Pixels, disc: Array, diameter: float, random: Random) -> Pixels:
-    """A swollen disc: its edge melts into a pale halo, through which the vessels still run."""
-    size, picture = rgb.shape[:2], rgb.astype(np.float32)
-    away = _radius(size, disc / size[::-1] - 0.5, diameter / np.array(size[::-1]))
-    cover = np.exp(-((away / random.uniform(0.75, 1.2)) ** 4).clip(max=20))
-    closing = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (round(diameter / 14) * 2 + 1,) * 2)
-    ground = cv2.morphologyEx(picture, cv2.MORPH_CLOSE, closing)
-    melted = cv2.GaussianBlur(ground, (0, 0), diameter * random.uniform(0.1, 0.25))
-    pallor = np.average(melted.reshape(-1, 3), axis=0, weights=cover.ravel() ** 8 + 1e-9)
-    melted += random.uniform(0, 0.6) * (pallor.astype(np.float32) - melted)
-    picture += cover * (melted + random.uniform(0.2, 1) * (picture - ground) - picture)
-    return cv2.convertScaleAbs(np.maximum(picture, 0))
+def as_pixels(picture: Array) -> Pixels:
+    """Round to levels from 0 to 255."""
+    return np.asarray(cv2.convertScaleAbs(np.maximum(picture, 0)))
 
 
-def _radius(size: tuple[int, ...], offset: Array, unit: Array | float = 1) -> Array:
+def distances(size: tuple[int, ...], offset: Array, unit: Array | float = 1) -> Array:
     """(rows, columns, 1): the distance from a point, given from the middle in the picture's sides.
 
     `unit` may differ across and down.
@@ -130,7 +130,7 @@ def _colour_mix(random: Random) -> Array:
     return np.asarray(saturation * np.eye(3) + (1 - saturation) * np.array([0.35, 0.5, 0.15]))
 
 
-def _cloud(random: Random, size: tuple[int, ...], mean: float, spread: float) -> Array:
+def cloud(random: Random, size: tuple[int, ...], mean: float, spread: float) -> Array:
     """(rows, columns, 3): a smooth random surface."""
     knots = int(random.integers(2, 6))
     coarse = random.normal(mean, spread, (knots, knots, 1)).astype(np.float32).repeat(3, axis=2)
@@ -140,7 +140,7 @@ def _cloud(random: Random, size: tuple[int, ...], mean: float, spread: float) ->
 def _add_spot(picture: Array, random: Random) -> None:
     """A flash reflection, an exudate, a haemorrhage or a shadow: things that mimic a landmark."""
     radii = random.uniform(0.015, 0.12) * random.uniform(0.7, 1.3, 2)
-    away = _radius(picture.shape[:2], random.random(2) - 0.5, radii)
+    away = distances(picture.shape[:2], random.random(2) - 0.5, radii)
     spot = np.exp(-(np.minimum(away, 3) ** float(random.uniform(2, 3.6))))
     if random.random() < 0.55:
         colour = np.array([255, random.uniform(200, 255), random.uniform(80, 255)], np.float32)

@@ -9,8 +9,26 @@ from fundus_detector.network.views import CLOSE_UP, MACULA_STRIDE, OVERVIEW_STRI
 Batch = dict[str, Tensor]
 
 
+def scout_loss(outputs: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[str, Tensor]:
+    """A squared error makes the direction's length say how sure it is."""
+    maps, facts, sizes = outputs
+    direction, span = batch["direction"], batch["span"]
+    return _placing_loss(maps, facts, batch) | {
+        "direction": 6 * _mean((sizes[:, :2] - direction.nan_to_num()) ** 2, direction),
+        "span": 4 * _mean((sizes[:, 2] - span.log().nan_to_num()).abs(), span),
+    }
+
+
 def locator_loss(outputs: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[str, Tensor]:
     maps, facts, sizes = outputs
+    reach, diameter = batch["reach"], batch["diameter"]
+    return _placing_loss(maps, facts, batch) | {
+        "reach": 8 * _mean((sizes[:, :2] - reach.nan_to_num()).abs(), reach),
+        "size": 2 * _mean((sizes[:, 2] - diameter.log().nan_to_num()).abs(), diameter),
+    }
+
+
+def _placing_loss(maps: Tensor, facts: Tensor, batch: Batch) -> dict[str, Tensor]:
     cells = _cells(maps, OVERVIEW_STRIDE)
     points, truth = batch["points"], batch["facts"]
     wrong = functional.binary_cross_entropy_with_logits(facts, truth.nan_to_num(), reduction="none")
@@ -18,18 +36,18 @@ def locator_loss(outputs: tuple[Tensor, Tensor, Tensor], batch: Batch) -> dict[s
         "heat": 2 * _mean(_surprise(maps, points, cells, 4.5), points[..., 0]),
         "point": 0.15 * _miss(maps.exp(), points, cells),
         "facts": 3 * _mean(wrong, truth),
-        "reach": 8 * _mean((sizes[:, :2] - batch["reach"].nan_to_num()).abs(), batch["reach"]),
-        "size": 2
-        * _mean((sizes[:, 2] - batch["diameter"].log().nan_to_num()).abs(), batch["diameter"]),
     }
 
 
 def refiner_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     logits = functional.interpolate(maps, CLOSE_UP, mode="bilinear")[:, 0]
-    found, mask, outlined = logits.sigmoid(), batch["mask"].nan_to_num(), batch["mask"][:, 0, 0]
+    found, mask, known = logits.sigmoid(), batch["mask"].nan_to_num(), batch["mask"].isfinite()
     shared = (found * mask).sum((1, 2))
-    overlap = shared / ((found + mask).sum((1, 2)) - shared + 1)
-    wrong = functional.binary_cross_entropy_with_logits(logits, mask, reduction="none").mean((1, 2))
+    overlap = shared / ((found * known + mask).sum((1, 2)) - shared + 1)
+    wrong = functional.binary_cross_entropy_with_logits(
+        logits, mask, known.float(), reduction="none"
+    )
+    wrong, outlined = wrong.mean((1, 2)), batch["mask"].nanmean((1, 2))
     spread = found / (found.sum((1, 2), keepdim=True) + 1e-3)
     return {
         "mask": _mean(10 * wrong + 5 * (1 - overlap), outlined),
@@ -60,7 +78,7 @@ def tracer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 
 def _cells(maps: Tensor, stride: int) -> Tensor:
-    return maps.new_tensor(cell_centres(maps.shape[-1] * stride, stride))
+    return maps.new_tensor(cell_centres(maps.shape[-1], stride))
 
 
 def _mean(values: Tensor, answers: Tensor) -> Tensor:

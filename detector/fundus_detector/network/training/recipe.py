@@ -1,35 +1,43 @@
-"""Training the network method from labels to a folder that `--model` takes."""
+"""Training the network method, from labels to a folder that `--model` takes."""
 
+import hashlib
 import json
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
+from functools import cache
 from pathlib import Path
 
-from fundus_detector.labels import Label, Reader
+from fundus_detector.habits import disc_offsets, without_offset
+from fundus_detector.labels import Label, LabelsError, Reader
 from fundus_detector.method import SHIPPED_MODELS
-from fundus_detector.network.method import FILES, Network, Tuning
-from fundus_detector.network.training.architecture import Locator, Pinpointer, Refiner, Tracer
-from fundus_detector.network.training.examples import centre_discs, load_example
+from fundus_detector.network.method import FILES, TUNING_FILE, Network
+from fundus_detector.network.training import architecture, lessons, losses
+from fundus_detector.network.training.examples import Example, load_example
 from fundus_detector.network.training.fans import load_retina
-from fundus_detector.network.training.fit import learn
-from fundus_detector.network.training.lessons import (
-    locator_lessons,
-    pinpointer_lessons,
-    refiner_lessons,
-    shows_macula,
-    tracer_lessons,
-)
-from fundus_detector.network.training.losses import (
-    locator_loss,
-    pinpointer_loss,
-    refiner_loss,
-    tracer_loss,
-)
-from fundus_detector.network.training.tuning import UNTUNED, tune
-from fundus_detector.network.views import CLOSE_UP, FAN, MACULA, OVERVIEW, SQUARE
+from fundus_detector.network.training.fit import Course, learn
+from fundus_detector.network.training.lessons import Lessons
+from fundus_detector.network.training.tuning import tune
+from fundus_detector.network.views import CLOSE_UP, FAN, MACULA, OVERVIEW, SKETCH, SQUARE
 
 Say = Callable[[str], None]
+_NETWORKS = {
+    "locator": (architecture.Locator, (OVERVIEW, OVERVIEW), losses.locator_loss),
+    "scout": (architecture.Locator, (SKETCH, SKETCH), losses.scout_loss),
+    "refiner": (architecture.Refiner, (CLOSE_UP, CLOSE_UP), losses.refiner_loss),
+    "pinpointer": (architecture.Pinpointer, (MACULA, MACULA), losses.pinpointer_loss),
+    "tracer": (architecture.Tracer, FAN, losses.tracer_loss),
+}
+"""In the order of training: a new scout starts from the new locator."""
+_FRESH_STEPS = {
+    "scout": 11_000,
+    "locator": 40_000,
+    "refiner": 12_000,
+    "pinpointer": 22_000,
+    "tracer": 9000,
+}
+_FURTHER_STEPS = {"scout": 0, "locator": 1000, "refiner": 600, "pinpointer": 600, "tracer": 600}
+"""One site's photographs would make the scout forget the other cameras."""
 _TRACER_WINDOW = FAN[0], 160
 
 
@@ -38,64 +46,85 @@ def train_network(
     read: Reader,
     output: Path,
     say: Say,
-    locator_steps: int,
-    refiner_steps: int,
-    tracer_steps: int,
-    pinpointer_steps: int,
+    steps: Mapping[str, int],
+    *,
+    from_backbone: bool = False,
 ) -> None:
-    """Checkpoints go into `output` too, and a second call carries on from them.
+    """Train the networks further from the shipped weights, or afresh from the pretrained backbone.
 
-    A network that gets no steps stays as it is in `output`, or else as it was shipped.
+    `steps` overrides a network's usual number of batches. One that gets none stays as it is in
+    `output`, or else as it was shipped. Checkpoints go into `output` too, and a second call with
+    the same labels carries on from them.
     """
-    for name in FILES:
-        if not (output / name).exists():
-            shutil.copyfile(SHIPPED_MODELS / name, output / name)
-    locator, refiner, tracer, numbers, pinpointer = (output / name for name in FILES)
-    traced = [label for label in labels if label.for_learning and any(label.arch)]
-    if tracer_steps and traced:
-        say(f"learning the arch from {len(traced)} photographs")
-        masked = (one for one in labels if one.for_learning and one.points and one.veins_mask)
-        retinas = [
-            load_retina(one, read, SQUARE, *one.points[:2])
-            for one in dict.fromkeys([*traced, *masked])
-        ]
-        lessons = tracer_lessons(retinas, FAN, _TRACER_WINDOW)
-        learn(Tracer, lessons, tracer_loss, tracer_steps, FAN, tracer, say)
-    elif tracer_steps:
-        say("No photograph has an arch, so the tracer is kept as it is.")
-    if not (locator_steps or refiner_steps or pinpointer_steps):
-        return
-    wanted = [
-        label
-        for label in labels
-        if label.for_learning and (label.disc or label.fovea or label.side or label.disc_mask)
-    ]
-    examples, habit = centre_discs([load_example(label, read) for label in wanted])
-    if pinpointer_steps and not any(map(shows_macula, examples)):
-        say("No photograph has both disc and fovea, so the pinpointer is kept as it is.")
-        if not (locator_steps or refiner_steps):
-            return
-        pinpointer_steps = 0
-    say(f"learning from {len(examples)} photographs")
-    if locator_steps:
-        lessons = locator_lessons(examples)
-        learn(Locator, lessons, locator_loss, locator_steps, (OVERVIEW, OVERVIEW), locator, say)
-    if refiner_steps:
-        lessons = refiner_lessons(examples)
-        learn(Refiner, lessons, refiner_loss, refiner_steps, (CLOSE_UP, CLOSE_UP), refiner, say)
-    if pinpointer_steps:
-        lessons, shape = pinpointer_lessons(examples), (MACULA, MACULA)
-        learn(Pinpointer, lessons, pinpointer_loss, pinpointer_steps, shape, pinpointer, say)
+    steps = {**(_FRESH_STEPS if from_backbone else _FURTHER_STEPS), **steps}
+    _complete(output)
+    offsets = disc_offsets(labels, read)
+    labels = [without_offset(label, offsets) for label in labels]
+    learning = [label for label in labels if label.for_learning]
+    name = hashlib.sha256(repr((learning, from_backbone)).encode()).hexdigest()
+    syllabus, trained = _syllabus(learning, read), set()
+    for network in filter(steps.get, _NETWORKS):
+        try:
+            draw = syllabus[network]()
+        except LabelsError as error:
+            say(f"{error} The {network} is kept as it is.")
+            continue
+        kind, shape, loss = _NETWORKS[network]
+        start: Path | None = SHIPPED_MODELS / f"{network}.onnx"
+        if from_backbone:
+            start = output / "locator.onnx" if network == "scout" else None
+        course = Course(kind, shape, draw, loss, steps[network], start, not from_backbone, name)
+        learn(course, output / f"{network}.onnx", say)
+        trained.add(network)
+    if not trained and any(steps.values()):
+        raise LabelsError("The train split has nothing for any network to learn from.")
+    if trained - {"tracer"}:
+        tune_model(labels, read, output, say)
 
-    _save(UNTUNED, numbers)
-    exact = [label for label in labels if (label.disc or label.fovea) and not label.model_labelled]
-    aside = [load_example(label, read) for label in exact if label.for_tuning]
-    others = [
-        load_example(label, read) for label in exact if label.split == "val" and label.disc_mask
-    ]
+
+def tune_model(labels: list[Label], read: Reader, folder: Path, say: Say) -> None:
+    """Fit the numbers of the model in a folder, on the `tuning` part and on `val`."""
+    placed = [label for label in labels if label.disc or label.fovea]
+    exact = (one for one in placed if one.disc_mask or not one.model_labelled)
+    chosen = [one for one in exact if one.for_tuning or (one.split == "val" and one.disc_mask)]
+    examples = [load_example(label, read, pole_only=True) for label in chosen]
+    aside = [example for example in examples if example.label.for_tuning]
     say(f"tuning on {len(aside)} photographs that were set aside")
-    _save(tune(Network(output), aside, others, round(float(habit[1]) / SQUARE, 5)), numbers)
+    tuning = tune(Network(folder), aside, [one for one in examples if one not in aside])
+    (folder / TUNING_FILE).write_text(json.dumps(asdict(tuning), indent=2) + "\n")
 
 
-def _save(tuning: Tuning, path: Path) -> None:
-    path.write_text(json.dumps(asdict(tuning), indent=2) + "\n")
+def _complete(folder: Path) -> None:
+    """Add the shipped files that a model lacks. Its numbers fit only the networks that it had."""
+    if missing := [name for name in FILES if not (folder / name).exists()]:
+        for name in {*missing, TUNING_FILE}:
+            shutil.copyfile(SHIPPED_MODELS / name, folder / name)
+
+
+def _syllabus(labels: list[Label], read: Reader) -> dict[str, Callable[[], Lessons]]:
+    """How to make each network's lessons. Photographs are loaded only when they are needed."""
+    known = [
+        one
+        for one in labels
+        if one.disc or one.fovea or one.side or one.disc_mask or one.disc_out_of_view
+    ]
+
+    @cache
+    def poles() -> list[Example]:
+        # Without a disc, nothing says that a field is not a wide one.
+        return [
+            load_example(one, read, pole_only=True) for one in known if not one.disc_out_of_view
+        ]
+
+    def arches() -> Lessons:
+        traced = (one for one in labels if any(one.arch) or (one.points and one.veins_mask))
+        retinas = [load_retina(one, read, SQUARE, *one.points[:2]) for one in traced]
+        return lessons.tracer_lessons(retinas, FAN, _TRACER_WINDOW)
+
+    return {
+        "scout": lambda: lessons.scout_lessons([load_example(one, read) for one in known]),
+        "locator": lambda: lessons.locator_lessons(poles()),
+        "refiner": lambda: lessons.refiner_lessons(poles()),
+        "pinpointer": lambda: lessons.pinpointer_lessons(poles()),
+        "tracer": arches,
+    }

@@ -5,16 +5,13 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from fundus_detector.arrays import Pixels
-from fundus_detector.field import Field
 from fundus_detector.landmarks import Fault
-from fundus_detector.network.runtime import FROM_OVERVIEW
-from fundus_detector.network.views import OVERVIEW, halved
+from fundus_detector.network.views import View
 
 
 @dataclass(frozen=True)
 class Exposure:
-    """Levels are of 255."""
+    """A field's mean light, colour and detail, in levels of 255."""
 
     red: float
     green: float
@@ -30,11 +27,14 @@ class Exposure:
 
     @property
     def is_grey(self) -> bool:
+        """Whether it shows something, and all without colour."""
         return self.colour < 1.5 and self.detail > 0.5
 
     @property
     def is_false_colour(self) -> bool:
-        return self.red + 10 < 0.6 * self.brightness
+        """Whether red is too weak for a retina. Two lasers give no blue, and a green cast."""
+        is_two_laser = self.blue < 0.15 * self.green
+        return self.red + 10 < (0.35 if is_two_laser else 0.6) * self.brightness
 
     @property
     def is_blank(self) -> bool:
@@ -60,10 +60,10 @@ class Exposure:
         return None
 
 
-def measure_exposure(square: Pixels, field: Field) -> Exposure:
-    rgb = halved(square)
-    inside = field.transformed(FROM_OVERVIEW.inverse).mask(OVERVIEW, OVERVIEW)
-    core = cv2.erode(inside, np.ones((25, 25), np.uint8), borderValue=(0,))
+def measure_exposure(view: View) -> Exposure:
+    """Measure the view's field, without its rim."""
+    rgb = view.overview
+    core = cv2.erode(view.overview_mask, np.ones((25, 25), np.uint8), borderValue=(0,))
     red, green, blue = cv2.split(rgb)
     spread = cv2.max(cv2.max(red, green), blue) - cv2.min(cv2.min(red, green), blue)
     plane = cv2.addWeighted(red, 0.3, green, 0.7, 0, dtype=cv2.CV_32F)

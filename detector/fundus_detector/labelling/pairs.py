@@ -12,8 +12,8 @@ import numpy as np
 
 from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.field import find_field
+from fundus_detector.labelling.points import ModelLabel
 from fundus_detector.labels import Reader
-from fundus_detector.network.training.teach import ModelLabel
 from fundus_detector.network.views import SQUARE, cut_square
 from fundus_detector.transform import Transform
 
@@ -69,7 +69,8 @@ def carry(point: Point, origin: Features, target: Features) -> Point | None:
 
 
 def features_of(rgb: Pixels) -> Features:
-    square, field, to_source = cut_square(rgb, find_field(rgb))
+    view = cut_square(rgb, find_field(rgb))
+    square, field, to_source = view.square, view.field, view.to_source
     inside = field.mask(SQUARE, SQUARE)
     weight = (inside > 0).astype(np.float32)
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from pathlib import Path
 
 from fundus_detector.detector import Detector
+from fundus_detector.labelling.arches import TEACHER_FAN, TEACHER_SQUARE
 from fundus_detector.labels import Label, LabelsError, Reader
 from fundus_detector.network.training.architecture import Tracer
 from fundus_detector.network.training.fans import load_retina
-from fundus_detector.network.training.fit import learn
+from fundus_detector.network.training.fit import Course, learn
 from fundus_detector.network.training.lessons import tracer_lessons
 from fundus_detector.network.training.losses import tracer_loss
-from fundus_detector.network.training.teach_arch import TEACHER_FAN, TEACHER_SQUARE
 
 _WINDOW = 160, 192
 
@@ -30,4 +30,4 @@ def train_teacher(
         raise LabelsError("Tracing arches needs photographs with a veins_mask to learn from.")
     say(f"learning veins from {len(retinas)} photographs")
     lessons = tracer_lessons(retinas, TEACHER_FAN, _WINDOW)
-    learn(Tracer, lessons, tracer_loss, steps, TEACHER_FAN, teacher, say)
+    learn(Course(Tracer, TEACHER_FAN, lessons, tracer_loss, steps), teacher, say)

@@ -11,11 +11,13 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels
-from fundus_detector.field import Field, find_field
+from fundus_detector.field import Field, centred_on
 from fundus_detector.labels import Label, listed_name
+from fundus_detector.network.evidence import gather_evidence
+from fundus_detector.network.framing import Framing
 from fundus_detector.network.method import Network
-from fundus_detector.network.views import SQUARE, cut_square
-from fundus_detector.verdict import centred_on
+from fundus_detector.network.views import SQUARE, View
+from fundus_detector.transform import Transform
 
 _TURNS = -10, 0, 10
 _LEAST_CONFIDENCE = 0.6, 0.3
@@ -35,12 +37,14 @@ class ModelLabel:
 
 
 def needs_label(label: Label) -> bool:
+    """Whether it is for training and has no landmark."""
     return label.split == "train" and not (label.disc or label.fovea or label.disc_mask)
 
 
 def make_label(network: Network, label: Label, rgb: Pixels) -> ModelLabel:
     """Keep the points on which turned and upturned views agree, and that fit the labelled side."""
-    square, field, to_source = cut_square(rgb, find_field(rgb))
+    view = gather_evidence(network.networks, rgb).framing.view
+    square, field, to_source = view.square, view.field, view.to_source
     looks = np.array([_look(network, square, field, *view) for view in product(_TURNS, (1, -1))])
     middle = np.median(looks, axis=0)
     scatter = np.median(np.linalg.norm(looks[..., :2] - middle[:, :2], axis=2), axis=0)
@@ -53,7 +57,7 @@ def make_label(network: Network, label: Label, rgb: Pixels) -> ModelLabel:
         label,
         to_source(disc) if has_disc else None,
         to_source(fovea) if has_fovea else None,
-        bool(has_fovea) and centred_on(field, tuple(disc), tuple(fovea)) == "macula",
+        bool(has_fovea) and centred_on(field, tuple(disc), tuple(fovea), field.width) == "macula",
     )
 
 
@@ -69,13 +73,14 @@ def _look(network: Network, square: Pixels, field: Field, degrees: float, uprigh
     """(2, 3): x, y and confidence of the disc's and the fovea's centres."""
     middle = np.full(2, (SQUARE - 1) / 2)
     linear = np.diag([1, upright]) @ cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2]
-    view = cv2.warpAffine(
+    turned = cv2.warpAffine(
         square, np.column_stack([linear, middle - linear @ middle]), (SQUARE, SQUARE)
     )
-    seen = Field((field.border - middle) @ linear.T + middle)
-    found, _ = network.find(view, seen, network.networks.survey(view, seen))
+    view = View(turned, Field((field.border - middle) @ linear.T + middle), Transform())
+    framing = Framing(view, network.networks.sight(view))
+    found, _ = network.find(framing, network.networks.survey(view))
     assert found.disc and found.fovea
-    points = np.array([np.mean(found.disc.outline, axis=0), found.fovea.point])
+    points = np.array([found.disc.point, found.fovea.point])
     return np.column_stack(
         [(points - middle) @ linear + middle, [found.disc.confidence, found.fovea.confidence]]
     )

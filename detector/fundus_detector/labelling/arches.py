@@ -55,7 +55,8 @@ class ArchTeacher:
             return None
         if label.side not in (None, found.side.value):
             return None
-        square, field, to_source = cut_square(rgb, find_field(rgb), TEACHER_SQUARE)
+        view = cut_square(rgb, find_field(rgb), TEACHER_SQUARE)
+        square, field, to_source = view.square, view.field, view.to_source
         disc = found.disc.transformed(to_source.inverse)
         fovea = to_source.inverse(label.fovea or found.fovea.point)
         inside, fans = field.mask(TEACHER_SQUARE, TEACHER_SQUARE), both_fans(disc.point, fovea)

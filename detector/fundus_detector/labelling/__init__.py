@@ -1,0 +1,1 @@
+"""Making model labels for photographs that people have not labelled."""
