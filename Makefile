@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test soak bench lock
+.PHONY: demo test test-training models soak bench lock
 
 demo: .venv/installed
 	$(BIN)/fundusd demo
@@ -13,6 +13,18 @@ test: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	tests/isolated $(BIN)/pytest --numprocesses 3 --dist loadfile
+
+test-training: .venv-train/installed
+	.venv-train/bin/pytest tests/training
+
+TABLE = $(or $(PHOTOGRAPHS),$(error Name a folder: make models PHOTOGRAPHS=folder))/labels.csv
+TRAIN = .venv-train/bin/fundusd train $(1) $(TABLE) --output model \
+	$(addprefix --model-labels ,$(sort $(wildcard labels/*.csv)))
+
+models: .venv-train/installed
+	$(call TRAIN,network) --from-backbone $(OPTIONS)
+	$(call TRAIN,regression)
+	$(call TRAIN,shape)
 
 soak: .venv/installed-dev
 	tests/isolated $(BIN)/python -m tests.campaign --photographs 10000 --kills 200
@@ -29,6 +41,12 @@ lock: .venv/installed-dev
 $(BIN)/pip:
 	deploy/need-python.sh $(PYTHON)
 	$(PYTHON) -m venv .venv
+
+# Torch has an environment of its own, so that `make test` shows that nothing else needs it.
+.venv-train/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv-train
+	.venv-train/bin/pip install --quiet --constraint constraints.txt --editable ".[dev,train]"
+	touch $@
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) .

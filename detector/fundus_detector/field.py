@@ -166,7 +166,7 @@ def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | Non
 
 def _is_oval(edge: Array, size: tuple[int, int]) -> bool:
     """Whether the edge is a plain ellipse, as that of an ultra-wide field is, and no circle."""
-    free = _off_the_frame(edge, size).astype(np.float32)
+    free = _off_the_frame(edge, size)[::5].astype(np.float32)
     centre, axes, degrees = cv2.fitEllipse(free)
     if min(axes) > 0.9 * max(axes):
         return False

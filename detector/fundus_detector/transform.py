@@ -33,8 +33,8 @@ class Transform:
         return cls(side / size, centre[0] - x, centre[1] - y, axes)
 
     def __call__(self, point: Point) -> Point:
-        x, y = self.turned(point)
-        return x * self.scale + self.x, y * self.scale + self.y
+        x, y = point if self.axes == UPRIGHT else self.turned(point)
+        return float(x * self.scale + self.x), float(y * self.scale + self.y)
 
     def turned(self, direction: Point) -> Point:
         """Where a direction of the copy points in the original."""
@@ -68,6 +68,7 @@ class Transform:
             blocks = picture[: rows * step, : columns * step]
             picture = cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA)
             self = self.then(Transform.reduction(step).inverse)
-        matrix = np.column_stack([self.scale * np.transpose(self.axes), (self.x, self.y)])
+        (a, b), (c, d), scale = *self.axes, self.scale
+        matrix = np.array([[a * scale, c * scale, self.x], [b * scale, d * scale, self.y]])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(picture, matrix, (width, height), flags=flags)

@@ -1,12 +1,18 @@
 """Reading points and outlines from the networks' maps."""
 
+import math
+from functools import cache
+
 import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Point
-from fundus_detector.network.views import CLOSE_UP, SQUARE, cell_centres
+from fundus_detector.network.views import CLOSE_UP, SQUARE
+from fundus_detector.transform import Transform
 
 _OUTLINE_POINTS = 48
+_SETTLED = 0.1
+"""In cells. A peak that moves less than this in one round is not sought further."""
 
 
 def peak(heat: Array, radius: float, side: int = SQUARE) -> tuple[Point, float]:
@@ -15,25 +21,31 @@ def peak(heat: Array, radius: float, side: int = SQUARE) -> tuple[Point, float]:
     The map covers a square picture of `side` pixels, in which both are measured.
     """
     stride = side / len(heat)
-    cells = cell_centres(len(heat), stride)
-    row, column = np.unravel_index(cv2.GaussianBlur(heat, (0, 0), 1).argmax(), heat.shape)
-    x, y = float(cells[column]), float(cells[row])
+    _, _, _, (x, y) = cv2.minMaxLoc(cv2.GaussianBlur(heat, (0, 0), 1))
+    spot: Point = x, y
     for _ in range(4):
-        near = _near(heat, (x, y), radius, stride) + 1e-20
-        mass = float(near.sum())
-        x, y = float(near.sum(axis=0) @ cells) / mass, float(near.sum(axis=1) @ cells) / mass
-    return (x, y), mass
+        moments = cv2.moments(_near(heat, spot, radius / stride) + 1e-12)
+        before, spot = spot, (moments["m10"] / moments["m00"], moments["m01"] / moments["m00"])
+        if math.dist(before, spot) < _SETTLED:
+            break
+    return Transform.reduction(stride)(spot), moments["m00"]
 
 
 def heat_near(heat: Array, point: Point, radius: float) -> float:
     """The chance that a landmark lies within `radius` of a point of the square."""
-    return float(_near(heat, point, radius, SQUARE / len(heat)).sum())
+    to_cells = Transform.reduction(SQUARE / len(heat)).inverse
+    return float(_near(heat, to_cells(point), radius * to_cells.scale).sum())
 
 
-def _near(heat: Array, point: Point, radius: float, stride: float) -> Array:
-    cells = cell_centres(len(heat), stride)
-    distance = np.sqrt((cells - point[0]) ** 2 + (cells[:, None] - point[1]) ** 2)
-    return np.asarray(heat * np.minimum(np.maximum((radius - distance) / stride + 0.5, 0), 1))
+def _near(heat: Array, spot: Point, radius: float) -> Array:
+    """The heat within a soft circle, given in cells."""
+    distance = np.abs(_cells(len(heat)) - np.complex64(complex(*spot)))
+    return np.asarray(heat * np.minimum(np.maximum(radius + 0.5 - distance, 0), 1))
+
+
+@cache
+def _cells(count: int) -> Array:
+    return (np.arange(count) + 1j * np.arange(count)[:, None]).astype(np.complex64)
 
 
 def outline(logits: Array) -> tuple[Array, float] | None:
