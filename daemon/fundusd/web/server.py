@@ -1,6 +1,5 @@
 """The HTTP server: `/health` and `/metrics` for anyone, and the pages for those logged in."""
 
-import asyncio
 import socket
 import threading
 from dataclasses import asdict
@@ -29,13 +28,6 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
-
-
-class _Server(uvicorn.Server):
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second, which is much of an idle daemon's work."""
-        while not await self.on_tick(0):
-            await asyncio.sleep(1)
 
 
 class WebServer:
@@ -69,7 +61,7 @@ class WebServer:
         listener = bind(web.host, web.port, "web")
         # Connections inherit it. Without it, a page may wait 40 ms between its head and its body.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self._server = _Server(config)
+        self._server = uvicorn.Server(config)
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
 
