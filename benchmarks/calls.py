@@ -10,7 +10,7 @@ import numpy as np
 from benchmarks import peer
 from benchmarks.baselines import SIZES
 from benchmarks.samples import FORMS, MEGAPIXELS
-from benchmarks.timing import fact, race, row
+from benchmarks.timing import fact, race, row, sized
 
 import fundus_detector
 from fundus_detector.detector import METHODS, load_detector
@@ -34,7 +34,7 @@ detect = partial(python, "-m", "fundusd", "detect")
 
 
 def call(samples):
-    pictures = [read_photograph(samples.jpeg(n), READ_WIDTH).pixels for n in range(101)]
+    pictures = [read_photograph(samples.jpeg(n), READ_WIDTH).pixels for n in range(sized(101, 2))]
     for method in METHODS:
         name, title = (
             ("efficientnet", "EfficientNet-B3")
@@ -52,7 +52,7 @@ def call(samples):
 
 def files(samples):
     detector = load_detector("network", None)
-    for size, form in itertools.product(MEGAPIXELS, FORMS):
+    for size, form in itertools.product(sized(MEGAPIXELS, [0.3]), FORMS):
         (file,) = samples.dicoms(1, size, form)
         theirs = samples.jpeg(0, size) if form == "JPEG" else file
         times = race(
@@ -73,7 +73,7 @@ def start_up(samples):
 
 
 def batches(samples):
-    for count in (103, 1000):
+    for count in sized((103, 1000), [4]):
         folder = samples.jpegs(count)
         ours, theirs = race(
             3, detect(folder), python("-m", "benchmarks.peer", folder), warm_up=count < 1000
@@ -81,12 +81,12 @@ def batches(samples):
         row(f"`detect`, {count:,} files, each", ours, BASELINE, theirs, count)
     if len(os.sched_getaffinity(0)) > 1:
         two, one = race(5, detect(folder, "--jobs", 2), detect(folder, "--jobs", 1), warm_up=False)
-        row("`detect --jobs 2`, each", two, "`--jobs 1`", one, 1000)
-    folder = samples.jpegs(103)
+        row("`detect --jobs 2`, each", two, "`--jobs 1`", one, count)
+    folder = samples.jpegs(count := sized(103, 4))
     drawn, plain = race(
         2, detect(folder, "--output", samples.folder()), detect(folder), warm_up=False
     )
-    row("`detect --output`, each", drawn, "without it", plain, 103)
+    row("`detect --output`, each", drawn, "without it", plain, count)
 
 
 def memory(samples):
@@ -97,10 +97,10 @@ def memory(samples):
     for method in METHODS:
         fact(
             f"Largest process of `detect --method {method}`",
-            peak(samples.jpegs(4), "--method", method),
+            peak(samples.jpegs(sized(4, 1)), "--method", method),
         )
     # Nearly all are empty, and so quickly refused: this shows what the batch itself holds.
-    for count in (1000, 100_000):
+    for count in sized((1000, 100_000), [30]):
         folder = samples.jpegs(20)
         for number in range(count - 20):
             (folder / f"empty-{number}.jpg").touch()

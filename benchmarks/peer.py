@@ -36,6 +36,7 @@ def detect(path):
 
 
 def every_core(start="spawn"):
+    model_file("efficientnet")  # Or each process would build it.
     return multiprocessing.get_context(start).Pool(len(os.sched_getaffinity(0)))
 
 

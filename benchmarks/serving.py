@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from benchmarks import peer
 from benchmarks.calls import BASELINE
-from benchmarks.timing import fact, race, row
+from benchmarks.timing import fact, race, row, sized
 from pydicom import uid
 from pynetdicom import evt
 from sqlalchemy import insert
@@ -19,7 +19,6 @@ from tests.rig.programs import need, process_stat, until
 
 from fundus_db import queries
 from fundus_db.tables import REPLAY, Job
-from fundus_detector.detector import METHODS
 from fundusd.net.ports import free_ports
 from fundusd.processes.wakeup import POLL_SECONDS
 
@@ -84,7 +83,7 @@ def timed_until_drained(daemon, files):
 def receiving(samples):
     tuned = Orthanc(samples.folder(), MaximumPduLength=131072, SyncStorageArea=True)
     with node(samples) as daemon, started(tuned) as orthanc:
-        for count, megapixels, rounds in ((300, 0.7 / 3, 25), (12, 12, 9)):
+        for count, megapixels, rounds in ((sized(300, 30), 0.7 / 3, 25), (sized(12, 2), 12, 9)):
 
             def send(port, count=count, megapixels=megapixels):
                 files = samples.dicoms(count, megapixels, "uncompressed")
@@ -106,20 +105,39 @@ def receiving(samples):
             )
 
 
-def whole_loop(samples):
+def whole_daemon(samples):
+    _race_daemon(samples, "network", sized(200, 10), 3)
+
+
+def replay_and_rest(samples):
+    """Replay, export, and what the daemon costs at rest."""
     with sink() as destinations, peer.every_core() as pool:
-        for method, count in zip(METHODS, (200, 12, 8), strict=True):
-            with node(samples, method=method, destinations=destinations) as daemon:
-                jpegs = [samples.jpeg(number) for number in range(count)]
-                ours, theirs = race(
-                    3 if method == "network" else 1,
-                    lambda _, count=count: timed_until_drained(daemon, samples.dicoms(count)),
-                    lambda _, jpegs=jpegs: pool.map(peer.detect, jpegs),
-                )
-                row(f"The whole daemon, `{method}`, each", ours, BASELINE, theirs, count)
-                if method == "network":
-                    _replay_and_export(daemon, theirs[-1] / count)
-                    _rest(daemon)
+        jpegs = [samples.jpeg(number) for number in range(sized(200, 10))]
+        ((theirs,),) = race(1, lambda _: pool.map(peer.detect, jpegs))
+        with node(samples, destinations=destinations) as daemon:
+            timed_until_drained(daemon, samples.dicoms(sized(800, 10)))
+            _replay_and_export(daemon, theirs / len(jpegs))
+            _rest(daemon)
+
+
+def classical_daemon(samples):
+    _race_daemon(samples, "regression", sized(12, 1), 1)
+    _race_daemon(samples, "shape", sized(8, 1), 1)
+
+
+def _race_daemon(samples, method, count, rounds):
+    jpegs = [samples.jpeg(number) for number in range(count)]
+    with (
+        sink() as destinations,
+        peer.every_core() as pool,
+        node(samples, method=method, destinations=destinations) as daemon,
+    ):
+        ours, theirs = race(
+            rounds,
+            lambda _: timed_until_drained(daemon, samples.dicoms(count)),
+            lambda _: pool.map(peer.detect, jpegs),
+        )
+    row(f"The whole daemon, `{method}`, each", ours, BASELINE, theirs, count)
 
 
 def _replay_and_export(daemon, baseline):
@@ -140,12 +158,10 @@ def _rest(daemon):
 
     pids = daemon.process.pid, *daemon.children()
     time.sleep(5)
-    before = ticks()
-    time.sleep(20)
-    fact(
-        "Idle, with its receiver and workers",
-        f"{5 * (ticks() - before) / os.sysconf('SC_CLK_TCK'):.2f} % of a core",
-    )
+    before, seconds = ticks(), sized(20, 1)
+    time.sleep(seconds)
+    share = (ticks() - before) / os.sysconf("SC_CLK_TCK") / seconds
+    fact("Idle, with its receiver and workers", f"{100 * share:.2f} % of a core")
     own, receiver, *workers = daemon.peak_megabytes()
     fact(
         "Peak memory of the daemon, the receiver and a worker",
@@ -171,7 +187,7 @@ def delay(samples):
             arrived.wait()
             return marks["report"] - marks["sent"]
 
-    pacs.answer, files = answer, samples.dicoms(20)
+    pacs.answer, files = answer, samples.dicoms(sized(20, 12))
     with started(pacs), sink() as (other,):
         destinations = [
             pacs.destination(senders=["CAMERA"]),
@@ -182,7 +198,7 @@ def delay(samples):
                 9, lambda n: one(daemon, files[n]), lambda n: peer.detect(samples.jpeg(n))
             )
             row("Last byte in to report delivered, idle", idle, BASELINE, theirs)
-            fill(daemon, samples.dicoms(100), 10_000)
+            fill(daemon, samples.dicoms(sized(100, 2)), 10_000)
             marks["busy"] = True
             (busy,) = race(9, lambda n: one(daemon, files[10 + n]))
             assert queries.count_jobs(daemon.database, "queued") > 9000
@@ -221,11 +237,11 @@ def two_workers(samples):
 
 def seconds_a_job(samples, workers, **settings):
     with node(samples, workers, **settings) as daemon:
-        fill(daemon, samples.dicoms(100), 400)
+        fill(daemon, samples.dicoms(sized(100, 2)), sized(400, 200))
         time.sleep(POLL_SECONDS + 0.5)
         start, left = time.perf_counter(), queries.count_jobs(daemon.database, "queued")
         until(lambda: not queries.count_jobs(daemon.database, "queued", most=1), 600)
         return (time.perf_counter() - start) / left
 
 
-PARTS = receiving, whole_loop, delay, two_workers
+PARTS = receiving, whole_daemon, replay_and_rest, classical_daemon, delay, two_workers

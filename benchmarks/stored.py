@@ -8,7 +8,7 @@ from statistics import median
 
 import requests
 from benchmarks.serving import node, seconds_a_job, started
-from benchmarks.timing import race, row
+from benchmarks.timing import race, row, sized
 from sqlalchemy import insert, text
 from tests.rig import camera
 from tests.rig.postgres import Postgres
@@ -69,8 +69,9 @@ _PAGES = (
 
 
 def million(samples):
+    counts = sized((10**6, 10**4), (2000, 1000))
     with ExitStack() as stack:
-        sites = [_filled(stack.enter_context(node(samples, 1)), count) for count in (10**6, 10**4)]
+        sites = [_filled(stack.enter_context(node(samples, 1)), count) for count in counts]
         _worst(
             "Pages",
             {
@@ -179,7 +180,8 @@ def sixteen_workers(samples):
         assert queries.count_jobs(database, "done") == count
         return seconds / count
 
-    count, stored = 5000, analyse(samples.jpeg(0), load_detector("network", None)).result.stored()
+    count = sized(5000, 50)
+    stored = analyse(samples.jpeg(0), load_detector("network", None)).result.stored()
     with started(Postgres()) as server:
         ours, theirs = race(5, hand_out, lambda _: seconds_a_job(samples, 1), warm_up=False)
     row("PostgreSQL hands 16 workers a job", ours, "one real worker", theirs)

@@ -4,12 +4,18 @@ import time
 from statistics import median
 
 HEADING = "| Work | fundusd | Beside | It takes | Ratio (range) |\n|---|--:|---|--:|---|"
+most_rounds, trial = 1000, False
+"""The command line sets these."""
+
+
+def sized(count, in_a_trial):
+    return in_a_trial if trial else count
 
 
 def race(rounds, *rivals, warm_up=True):
     """For each rival, the seconds of each call. One that returns a float has timed itself."""
     times = [[] for _ in rivals]
-    for number in range(rounds + warm_up):
+    for number in range(min(rounds, most_rounds) + warm_up):
         for call, taken in zip(rivals, times, strict=True):
             start = time.perf_counter()
             own = call(number)
