@@ -57,4 +57,11 @@ def _ungradable(blank: Landmarks, evidence: Evidence) -> Landmarks:
     if aimed_well and exposure.is_sharp and not exposure.fault:
         return replace(blank, status="ungradable", reason=_NOT_CLEAR)
     fault = exposure.fault or (Fault.OUT_OF_FOCUS if aimed_well else Fault.BADLY_POSITIONED)
+    # The periphery has little detail even when it is sharp.
+    if (
+        fault is Fault.OUT_OF_FOCUS
+        and sighting.disc_in_view_odds < -_SURE
+        and not exposure.is_blank
+    ):
+        fault = Fault.BADLY_POSITIONED
     return replace(blank, status="ungradable", reason=fault.value, fault=fault)
