@@ -9,7 +9,7 @@ from tests.rig import camera
 from tests.rig.inputs import aperture
 
 from fundus_detector import Disc, Fovea, Landmarks, detect
-from fundus_detector.arch import evenly
+from fundus_detector.arch import evenly, trusted_half
 from fundus_detector.evaluation.arch import on_a_vein
 from fundus_detector.fan import Fan
 from fundus_detector.landmarks import Arch
@@ -36,6 +36,30 @@ def test_a_half_whose_vessels_do_not_show_is_left_out_and_named():
     found = detect(rgb)
     assert found.arch.superior and not found.arch.inferior
     assert found.reason == "the inferior arch is not clear"
+
+
+def test_a_half_ends_where_its_vein_does_and_cuts_across_no_tissue():
+    rgb = camera.retina().copy()
+    rgb[:260, 240:] = cv2.medianBlur(rgb, 61)[:260, 240:]
+    found = detect(rgb)
+    assert max(x for x, _ in found.arch.superior) == pytest.approx(240, abs=15)
+    assert found.arch.inferior[-1][0] == pytest.approx(found.fovea.x, abs=6)
+
+
+@pytest.mark.parametrize(
+    ("gap", "chance", "last"),
+    [
+        (slice(60, 66), 0, 59),
+        (slice(60, 66), 0.4, 99),
+        (slice(60, 61), 0, 99),
+        (slice(9, 15), 0, 0),
+    ],
+)
+def test_plain_tissue_ends_a_half_but_a_faint_stretch_or_a_crossing_does_not(gap, chance, last):
+    line, chances = np.column_stack([np.arange(100.0), np.zeros(100)]), np.ones(100)
+    chances[gap] = chance
+    half = trusted_half(line, chances, Disc.circular((0, 0), 30, 1), (100, 0), 0.7)
+    assert half[-1:] == (((last, 0),) if last else ())
 
 
 def test_there_is_no_arch_without_a_disc_or_from_the_regression():
