@@ -74,7 +74,7 @@ def judge(folder, labels, sources, studies):
             reading.groups(objects["report"]),
             RIGHT_WITHIN * lit_width(read_labelled(label.image)),
         )
-        assert set(objects) == {"report", "mask", "overlay"}, label.image
+        assert set(objects) == {"report", "mask", "overlay", "preview"}, label.image
         for name in misses:
             if (truth := getattr(label, name)) and name in groups:
                 miss = math.dist(reading.point(groups[name]), truth)
@@ -85,7 +85,7 @@ def judge(folder, labels, sources, studies):
                 reading.mask(objects["mask"], source.SOPInstanceUID),
             )
             covers.append(((mask & truth).sum(), mask.sum(), truth.sum()))
-    print(f"{len(sources)} studies, each with one report, one mask and one overlay")
+    print(f"{len(sources)} studies, each with one report, mask, overlay and preview")
     print(f"{invalid} objects have errors")
     for name, found in misses.items():
         if found:

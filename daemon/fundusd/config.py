@@ -8,7 +8,7 @@ from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -27,9 +27,10 @@ from pydantic import (
 from fundusd.errors import UsageError
 from fundusd.limits import SECONDS
 
-Kind = Literal["report", "mask", "overlay", "preview", "original"]
+ResultKind = Literal["report", "mask", "overlay", "preview"]
+Kind = Literal[ResultKind, "original"]
 View = Literal["R macula", "R disc", "L macula", "L disc"]
-DEFAULT_KINDS: tuple[Kind, ...] = ("report", "mask", "overlay")
+DEFAULT_KINDS: tuple[Kind, ...] = get_args(ResultKind)
 
 
 def _ae_title(value: str) -> str:

@@ -97,6 +97,26 @@ def header_side(dataset: Dataset) -> str | None:
     return next((side for side in sides if side in ("L", "R")), None)
 
 
+def pixel_spacing(dataset: Dataset) -> list[str]:
+    """Give the Pixel Spacing as it is written, or none if it is absurd."""
+    return values(dataset, "PixelSpacing") if _ratio(dataset, "PixelSpacing") else []
+
+
+def pixel_aspect(dataset: Dataset) -> float:
+    """Give a pixel's height over its width. It is 1 unless the header says something likely."""
+    keywords = "PixelSpacing", "PixelAspectRatio", "NominalScannedPixelSpacing"
+    return next(filter(None, (_ratio(dataset, keyword) for keyword in keywords)), 1.0)
+
+
+def _ratio(dataset: Dataset, keyword: str) -> float | None:
+    """The first of two values over the second, to a thousandth. No camera's passes 2 to 1."""
+    try:
+        height, width = map(float, values(dataset, keyword))
+    except ValueError:
+        return None
+    return round(height / width, 3) if width > 0 and 0.5 <= height / width <= 2 else None
+
+
 def patient_of(dataset: Dataset) -> tuple[str, ...]:
     """What tells one patient from another: the ID and its issuer.
 

@@ -5,7 +5,8 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import select
+from sqlalchemy import func, select
+from sqlalchemy.orm import aliased
 
 from fundus_db.database import Database
 from fundus_db.tables import Job
@@ -47,6 +48,15 @@ def jobs_of_studies(database: Database, jobs: Collection[Job]) -> dict[StudyKey,
         (uid, patient): [job for job in by_uid[uid] if job.pruned or job.patient_id == patient]
         for uid, patient in keys
     }
+
+
+def place_in_study(database: Database, job: int) -> int:
+    """Count the files that came under this job's study UID, up to its own, pruned or not."""
+    own = aliased(Job)
+    study = select(func.nullif(own.study_instance_uid, "")).where(own.id == job).scalar_subquery()
+    earlier = select(func.count()).where(Job.study_instance_uid == study, Job.id < job)
+    with database.read() as tx:
+        return int(tx.run(earlier).scalar_one()) + 1
 
 
 def study_key(job: Job) -> StudyKey:

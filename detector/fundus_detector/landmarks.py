@@ -72,7 +72,7 @@ class Disc(_Landmark):
 class Arch:
     """The temporal veins, from the disc's edge to the fovea's column or the field's edge.
 
-    A half that cannot be vouched for is empty.
+    A half ends sooner where its vein is lost, and one that cannot be vouched for is empty.
     """
 
     superior: tuple[Point, ...]
@@ -124,12 +124,14 @@ class Landmarks:
     """True when there is no disc because it is known to lie outside the field."""
     down: Point | None = (0.0, 1.0)
     """The direction of the patient's feet in the picture; None after an unknown turn."""
+    pixel_aspect: float = 1.0
+    """A pixel's height over its width. Lengths are in pixel widths, and angles are true."""
 
     @property
     def disc_fovea(self) -> DiscFovea | None:
         if self.disc is None or self.fovea is None:
             return None
-        step = self.fovea.x - self.disc.x, self.fovea.y - self.disc.y
+        step = self.fovea.x - self.disc.x, (self.fovea.y - self.disc.y) * self.pixel_aspect
         pixels, degrees = math.hypot(*step), self.down and slope(step, self.down)
         return DiscFovea(pixels, pixels / self.disc.diameter, degrees)
 
@@ -143,6 +145,28 @@ class Landmarks:
             arch=self.arch and self.arch.transformed(transform),
             down=self.down and transform.turned(self.down),
         )
+
+    def on_pixels(self, aspect: float) -> "Landmarks":
+        """Give the same landmarks on pixels as wide as now, and `aspect` times as high as wide."""
+        if aspect == self.pixel_aspect:
+            return self
+
+        def moved(points: tuple[Point, ...]) -> tuple[Point, ...]:
+            return stretched(points, self.pixel_aspect / aspect)
+
+        disc, fovea = self.disc, self.fovea
+        return replace(
+            self,
+            disc=disc and replace(disc, y=moved((disc.point,))[0][1], outline=moved(disc.outline)),
+            fovea=fovea and replace(fovea, y=moved((fovea.point,))[0][1]),
+            arch=self.arch and Arch(*map(moved, self.arch.halves)),
+            pixel_aspect=aspect,
+        )
+
+
+def stretched(points: tuple[Point, ...], factor: float) -> tuple[Point, ...]:
+    """Move points as a picture does that gets `factor` times as many rows."""
+    return tuple((x, (y + 0.5) * factor - 0.5) for x, y in points)
 
 
 def slope(step: Point, down: Point = (0, 1)) -> float:

@@ -1,4 +1,4 @@
-"""The shapes that mark a result, and the mask and picture made from them."""
+"""The shapes that mark a result, and the words that go with them."""
 
 import math
 from dataclasses import dataclass
@@ -9,23 +9,21 @@ import cv2
 import numpy as np
 
 from fundus_detector.arrays import Array, Pixels, Point
-from fundus_detector.field import fill
-from fundus_detector.landmarks import Landmarks, circle
-from fundus_detector.transform import Transform
-
-MASK_MARGIN = 0.05
-"""In disc diameters: the least that covers the disc. `docs/model.md` has the measurement."""
-_ESTIMATE_MARGIN = 0.15
-"""Added round a circle that only stands in for the outline."""
+from fundus_detector.landmarks import Landmarks, circle, stretched
 
 Layer = Literal["disc", "fovea", "arch", "zones"]
 COLOURS: dict[Layer, tuple[int, int, int]] = {
-    "disc": (0, 230, 118),
-    "fovea": (0, 229, 255),
-    "arch": (255, 234, 0),
-    "zones": (235, 235, 235),
+    "disc": (0, 255, 150),
+    "fovea": (150, 235, 255),
+    "arch": (235, 160, 255),
+    "zones": (240, 240, 240),
 }
-CAPTION = "Automatic, not for grading"
+"""None is red or yellow, which would pass for a haemorrhage or an exudate."""
+DISCLAIMER = "Automatic, not for grading"
+_USUAL_DISC = 0.14
+"""A disc's diameter, as a share of the width of a 45 degree field."""
+_EYES = {"L": "Left eye", "R": "Right eye"}
+_FIELDS = {"macula": "macula-centred", "disc": "disc-centred", "other": "other field"}
 
 
 @dataclass(frozen=True)
@@ -37,17 +35,18 @@ class Shape:
 
 
 def shapes(landmarks: Landmarks, width: int, height: int) -> list[Shape]:
-    """Everything that is drawn on a photograph of this size, cut off at its edges."""
-    disc, fovea = landmarks.disc, landmarks.fovea
+    """List everything that is drawn on a photograph of this size, cut off at its edges."""
+    square = landmarks.on_pixels(1)
+    disc, fovea = square.disc, square.fovea
     lines: list[tuple[Layer, tuple[Point, ...]]] = []
     if disc:
         lines.append(("disc", (*disc.outline, disc.outline[0])))
-    if landmarks.arch:
-        lines += [("arch", half) for half in landmarks.arch.halves]
+    if square.arch:
+        lines += [("arch", half) for half in square.arch.halves]
     if fovea and fovea.in_view:
         # Four ticks point at the fovea and leave it uncovered.
-        unit = (landmarks.field_width or width) / 100
-        inner, outer = (circle(fovea.point, radius * unit, 4) for radius in (2.5, 5.5))
+        unit = disc_size(square, width)
+        inner, outer = (circle(fovea.point, radius * unit, 4) for radius in (0.2, 0.42))
         lines += [("fovea", tick) for tick in zip(inner, outer, strict=True)]
         if disc and not disc.outline_estimated:
             rings = (circle(fovea.point, count * disc.diameter, 120) for count in (1, 2))
@@ -57,102 +56,80 @@ def shapes(landmarks: Landmarks, width: int, height: int) -> list[Shape]:
         return 0 <= point[0] <= width - 1 and 0 <= point[1] <= height - 1
 
     runs = (
-        (layer, tuple(run)) for layer, line in lines for kept, run in groupby(line, inside) if kept
+        (layer, tuple(run))
+        for layer, line in lines
+        for kept, run in groupby(stretched(line, 1 / landmarks.pixel_aspect), inside)
+        if kept
     )
     return [Shape(layer, run) for layer, run in runs if len(run) > 1]
 
 
-@dataclass(frozen=True, eq=False)
-class Mask:
-    """Only the rows round the disc are held, which spares 12 MB for each photograph."""
-
-    height: int
-    top: int
-    """A multiple of 8."""
-    band: Array
-
-    def pixels(self) -> Array:
-        """(height, width), uint8, 255 on the disc."""
-        whole = np.zeros((self.height, self.band.shape[1]), np.uint8)
-        whole[self.top : self.top + len(self.band)] = self.band
-        return whole
-
-    def bits(self) -> bytes:
-        """Eight pixels to a byte, the first in its lowest bit, with no gap between rows."""
-        width, packed = self.band.shape[1], np.packbits(self.band, bitorder="little").tobytes()
-        return (bytes(self.top * width // 8) + packed).ljust(-(-self.height * width // 8), b"\0")
+def disc_size(landmarks: Landmarks, width: int) -> float:
+    """Give the disc's diameter, or the likely one. Marks are sized by it, to suit any camera."""
+    if landmarks.disc:
+        return landmarks.disc.diameter
+    return _USUAL_DISC * (landmarks.window_width or landmarks.field_width or width)
 
 
-def disc_mask(
-    landmarks: Landmarks, width: int, height: int, margin: float = MASK_MARGIN
-) -> Mask | None:
-    """Empty if the disc is out of view; None if it is unknown."""
-    disc = landmarks.disc
-    if disc is None:
-        return (
-            Mask(height, 0, np.zeros((1, width), np.uint8)) if landmarks.disc_out_of_view else None
-        )
-    growth = (margin + _ESTIMATE_MARGIN * disc.outline_estimated) * disc.diameter
-    outline = np.array(disc.outline)
-    ends = outline[:, 1].min() - growth - 2, outline[:, 1].max() + growth + 2
-    first, last = np.clip(ends, 0, height - 1).astype(int).tolist()
-    top = first - first % 8
-    outline = outline - [0, top]
-    band = fill(outline, width, last + 1 - top)
-    if growth >= 1:
-        cv2.polylines(band, [_fixed(outline)], True, (255,), round(2 * growth), shift=4)
-    return Mask(height, top, band)
+@dataclass(frozen=True)
+class Caption:
+    """What the shapes cannot say. All of it is ASCII."""
+
+    title: str
+    """The side and the field."""
+    legend: dict[Layer, str]
+    facts: list[str]
+    warnings: list[str]
+
+    def lines(self) -> list[str]:
+        """Give it as plain lines, for a viewer that sets the text itself."""
+        named = ", ".join(self.legend.values())
+        return [*filter(None, (self.title, named, *self.facts, *self.warnings, DISCLAIMER))]
 
 
-def caption(landmarks: Landmarks, header_side: str | None = None) -> list[str]:
-    """A few short lines that say what the shapes cannot."""
-    facts = []
-    if side := landmarks.side:
-        facts.append(f"side {side.value} {_percent(side.confidence)}")
-        if header_side and header_side != side.value:
-            facts[-1] += f" but the header says {header_side}"
-    if disc := landmarks.disc:
-        facts.append(f"disc {_percent(disc.confidence)}")
-    if fovea := landmarks.fovea:
-        facts.append(
-            f"fovea {_percent(fovea.confidence)}" if fovea.in_view else "fovea out of view"
-        )
-    lines = [CAPTION, ", ".join(facts)]
+def caption(landmarks: Landmarks, header_side: str | None = None) -> Caption:
+    """Describe a result in a few words for a grader."""
+    disc, fovea, side = landmarks.disc, landmarks.fovea, landmarks.side
+    legend: dict[Layer, str] = {}
+    facts, warnings = [], []
+    if disc:
+        note = " (usual size)" if disc.outline_estimated else "" if disc.whole else " (completed)"
+        legend["disc"] = f"Disc {_percent(disc.confidence)}{note}"
+    if fovea and fovea.in_view:
+        legend["fovea"] = f"Fovea {_percent(fovea.confidence)}"
+    if landmarks.arch:
+        legend["arch"] = "Venous arch"
+    if disc and "fovea" in legend and not disc.outline_estimated:
+        legend["zones"] = "1 and 2 disc diameters"
+    if side:
+        facts.append(f"Side from the pixels: {side.value} {_percent(side.confidence)}.")
     if gap := landmarks.disc_fovea:
+        target = "fovea" if "fovea" in legend else "estimated fovea, out of view"
         angle = "" if gap.degrees is None else f", {gap.degrees:.1f} degrees"
-        lines.append(f"disc to fovea {gap.disc_diameters:.2f} diameters{angle}")
-    if landmarks.reason:
-        prefix = "" if landmarks.status == "ok" else f"{landmarks.status}: "
-        lines.append(prefix + landmarks.reason)
-    return [line for line in lines if line]
+        facts.append(f"Disc to {target}: {gap.disc_diameters:.2f} diameters{angle}.")
+    if side and header_side and header_side != side.value:
+        warnings.append(f"The header says {header_side}, but the pixels show {side.value}.")
+    if reason := landmarks.reason:
+        warnings.append(f"{reason[0].upper()}{reason[1:]}.")
+    return Caption(_title(landmarks, header_side), legend, facts, warnings)
 
 
-def draw(rgb: Pixels, landmarks: Landmarks, header_side: str | None = None) -> Pixels:
-    """A copy, at most 1,280 pixels long, with the shapes on it and the caption under it."""
-    to_source = Transform.reduction(max(1, max(rgb.shape) / 1280))
-    height, width = (max(1, int(length / to_source.scale)) for length in rgb.shape[:2])
-    picture = to_source.resample(rgb, width, height)
-    for shape in shapes(landmarks.transformed(to_source.inverse), width, height):
-        thickness = 1 if shape.layer in ("zones", "arch") else max(1, round(width / 500))
-        line = [_fixed(np.array(shape.points))]
-        cv2.polylines(picture, line, False, COLOURS[shape.layer], thickness, cv2.LINE_AA, shift=4)
-    lines, pitch = caption(landmarks, header_side), max(12, width // 40)
-    footer = np.zeros((pitch * len(lines) + pitch // 2, width, 3), np.uint8)
-    for number, text in enumerate(lines, 1):
-        spot, font = (pitch // 2, pitch * number), cv2.FONT_HERSHEY_SIMPLEX
-        cv2.putText(footer, text, spot, font, pitch / 40, COLOURS["zones"], 1, cv2.LINE_AA)
-    return np.vstack([picture, footer])
-
-
-def grey(levels: Array) -> Pixels:
-    """A picture of levels from 0 to 255."""
-    return cv2.cvtColor(levels.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+def _title(landmarks: Landmarks, header_side: str | None) -> str:
+    side = landmarks.side.value if landmarks.side else header_side
+    eye = "Side in dispute" if header_side not in (side, None) else _EYES.get(side or "")
+    view = _FIELDS.get(landmarks.field or "") if landmarks.status == "ok" else landmarks.status
+    return ", ".join(filter(None, (eye or "Side unknown", view)))
 
 
 def _percent(confidence: float) -> str:
     return f"{min(99, math.floor(confidence * 100))}%"
 
 
-def _fixed(points: Array) -> Array:
-    """OpenCV draws between pixels when points are given in sixteenths."""
+def grey(levels: Array) -> Pixels:
+    """Make a picture of levels from 0 to 255."""
+    return cv2.cvtColor(levels.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+
+
+def sixteenths(points: Array) -> Array:
+    """Convert points for OpenCV, which draws between pixels when given them with `shift=4`."""
     return np.asarray(np.rint(points * 16), np.int32)

@@ -12,6 +12,7 @@ from tests.campaign.stories import SECRETS
 from tests.rig.pacs import kind_of, source_of
 
 from fundus_db.tables import Job
+from fundusd.config import DEFAULT_KINDS
 
 
 def data_set_digest(content):
@@ -75,11 +76,7 @@ def _of_job(daemon, job, shot, filed):
         and job.sender == "CAMERA0"
     ):
         yield "its file is gone, and was not rightly pruned"
-    if job.state == "done" and sorted(d.kind for d in job.deliveries) != [
-        "mask",
-        "overlay",
-        "report",
-    ]:
+    if job.state == "done" and sorted(d.kind for d in job.deliveries) != sorted(DEFAULT_KINDS):
         yield "it does not have one delivery of each object"
     for delivery in job.deliveries:
         at_pacs = filed.get(delivery.sop_instance_uid)

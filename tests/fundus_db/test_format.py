@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from pydicom import dcmread
 from sqlalchemy import text
 from tests.rig import camera, reading
 from tests.rig.daemon import Daemon
@@ -66,11 +67,14 @@ def test_a_stored_queue_opens_whole_and_carries_on(archive, pacs, running, tmp_p
         (row["job"], round(row["disc"]["x"], -2), row["side"]["value"]) for row in exported
     ] == [(job, 100, "L") for job in (1, 2, 5)]
 
+    waiting = [dcmread(daemon.spool.root / one.file) for one in daemon.jobs()[4].deliveries]
     running(daemon)
     sent = daemon.jobs()[0]
     assert camera.store(daemon.port, daemon.spool.root / sent.file) == [0]
     assert len(daemon.settled()) == 7 and not daemon.stray_files()
     reports = {report.PatientID: report for report in pacs.objects("report")}
-    assert set(reports) == {"PENDING", "QUEUED", "ORPHAN"} and len(pacs.received) == 9
+    assert set(reports) == {"PENDING", "QUEUED", "ORPHAN"} and len(pacs.received) == 11
     assert reports["PENDING"].SOPInstanceUID == listed[4]["deliveries"][0]["sop_instance_uid"]
+    # Results that were made before go out as they were made.
+    assert [one for one in pacs.objects() if one.PatientID == "PENDING"] == waiting
     assert all("fovea" in reading.groups(report) for report in reports.values())

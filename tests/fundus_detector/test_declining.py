@@ -12,12 +12,12 @@ from fundus_detector.detector import METHODS
 from fundus_detector.evaluation.spoiling import STEPS, spoil
 from fundus_detector.field import find_field
 from fundus_detector.landmarks import RIGHT_WITHIN, Fault
+from fundus_detector.mask import disc_mask
 from fundus_detector.method import SHIPPED_MODELS, Findings
 from fundus_detector.network.evidence import gather_evidence
 from fundus_detector.network.method import Network
 from fundus_detector.network.training.disease import myelinate, swell
 from fundus_detector.network.training.lighting import shade
-from fundus_detector.overlay import disc_mask
 from fundus_detector.verdict import capped, vouch
 
 

@@ -12,9 +12,9 @@ from tests.rig import camera
 from fundus_detector import detect
 from fundus_detector.field import centre_and_diameter, find_field
 from fundus_detector.landmarks import Disc, Landmarks, circle
+from fundus_detector.mask import disc_mask
 from fundus_detector.network import maps
 from fundus_detector.network.views import CLOSE_UP, cell_centres
-from fundus_detector.overlay import disc_mask
 from fundus_detector.transform import Transform
 
 axes = st.builds(

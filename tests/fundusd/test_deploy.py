@@ -59,7 +59,7 @@ def test_orthanc_with_the_example_routes_a_photograph_and_gets_its_results(
     ]
     (tmp_path / "orthanc/fundusd.json").write_text(json.dumps(example))
     camera.store(running(orthanc).port, daemon.file(camera.photograph()))
-    until(lambda: len(orthanc.json("/instances")) == 4)
+    until(lambda: len(orthanc.json("/instances")) == 5)
     assert [job.sender for job in daemon.settled()] == ["ORTHANC"]
 
 

@@ -70,7 +70,7 @@ def test_a_file_whose_row_was_never_written_is_adopted_for_its_own_sender(pacs, 
     sending.join()
     assert daemon.jobs() == []
     (job,) = daemon.start().settled()
-    assert (job.sender, job.state, len(pacs.received)) == ("NORTH", "done", 3)
+    assert (job.sender, job.state, len(pacs.received)) == ("NORTH", "done", 4)
 
 
 def test_a_stray_file_among_the_arrivals_does_not_stop_a_start(tmp_path):

@@ -100,7 +100,7 @@ def test_results_wait_for_a_pacs_that_is_down_and_survive_a_kill(running, serve)
     daemon.kill()
     running(pacs)
     daemon.start().settled()
-    assert sorted(map(kind_of, pacs.objects())) == ["mask", "overlay", "report"]
+    assert sorted(map(kind_of, pacs.objects())) == ["mask", "overlay", "preview", "report"]
     assert json.loads(daemon.get("/health"))["status"] == "ok"
 
 
@@ -117,12 +117,12 @@ def test_one_object_that_is_refused_or_chokes_the_pacs_does_not_stop_the_others(
     pacs.answer = answer
     daemon = serve(destinations=[pacs.destination()])
     daemon.send(*(camera.photograph(PatientID=name) for name in ("CHOKE", "FULL", "BAD", "FINE")))
-    until(lambda: sum(d.attempts > 0 for job in daemon.jobs() for d in job.deliveries) == 12)
+    until(lambda: sum(d.attempts > 0 for job in daemon.jobs() for d in job.deliveries) == 16)
     assert [[d.state for d in job.deliveries] for job in daemon.jobs()] == [
-        ["pending", "refused", "sent"],
-        ["pending", "refused", "pending"],
-        ["refused", "refused", "refused"],
-        ["sent", "refused", "sent"],
+        ["pending", "refused", "sent", "sent"],
+        ["pending", "refused", "pending", "pending"],
+        ["refused", "refused", "refused", "refused"],
+        ["sent", "refused", "sent", "sent"],
     ]
     assert "does not accept Segmentation Storage" in daemon.jobs()[0].deliveries[1].reason
 
@@ -194,11 +194,11 @@ def test_a_destination_is_called_while_a_photograph_is_analysed_and_not_held_if_
 ):
     daemon = serve(destinations=[pacs.destination()])
     daemon.send(camera.photograph())
-    until(lambda: len(pacs.received) == 3 and not pacs.callers)
+    until(lambda: len(pacs.received) == 4 and not pacs.callers)
     daemon.send(camera.photograph(camera.retina()[..., [1, 1, 1]]))
     until(lambda: pacs.callers)
     until(lambda: not pacs.callers)
-    assert ([job.state for job in daemon.settled()], len(pacs.received)) == (["done", "skipped"], 3)
+    assert ([job.state for job in daemon.settled()], len(pacs.received)) == (["done", "skipped"], 4)
 
 
 def test_a_pacs_that_prefers_implicit_syntax_and_takes_both_gets_the_explicit_one(running, serve):
@@ -207,4 +207,4 @@ def test_a_pacs_that_prefers_implicit_syntax_and_takes_both_gets_the_explicit_on
     daemon.send(camera.photograph())
     daemon.settled()
     syntaxes = [found.file_meta.TransferSyntaxUID for found in pacs.objects()]
-    assert syntaxes == [uid.ExplicitVRLittleEndian] * 3
+    assert syntaxes == [uid.ExplicitVRLittleEndian] * 4

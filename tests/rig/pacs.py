@@ -4,7 +4,9 @@ import io
 import json
 import subprocess
 import urllib.request
+from pathlib import Path
 
+import pytest
 from pydicom import dcmread, uid
 from pynetdicom import ALL_TRANSFER_SYNTAXES, evt
 from tests.rig.peer import COMMITMENT, HANDLERS, VERIFICATION, entity
@@ -80,6 +82,14 @@ class Pacs:
             "port": self.port,
             **more,
         }
+
+
+def dicomweb():
+    """Orthanc's settings for DICOMweb."""
+    plugin = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
+    if not plugin.exists():
+        pytest.skip("Orthanc's DICOMweb plugin is not installed; .ci/run names its package")
+    return {"Plugins": [str(plugin)], "DicomWeb": {"Enable": True}}
 
 
 class Orthanc:

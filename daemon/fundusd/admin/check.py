@@ -12,13 +12,13 @@ from fundus_detector import Detector, ModelError
 from fundusd.admin.retrieve import FIND, MOVE, Archive
 from fundusd.config import Destination, Kind, Peer, Settings, is_loopback
 from fundusd.deliver.commitment import COMMITMENT
-from fundusd.deliver.cstore import Form, UnreachableError, connect
+from fundusd.deliver.cstore import PREVIEW_SYNTAXES, Form, UnreachableError, connect
 from fundusd.deliver.stow import connect_web
 from fundusd.errors import UsageError
 from fundusd.images.scope import ANALYSED_CLASSES
 from fundusd.net import tls
 from fundusd.net.ports import bind
-from fundusd.objects.report import REPORT_CLASSES
+from fundusd.objects.kinds import KINDS, REPORT_CLASSES
 from fundusd.store.database import has_queue, open_database, open_postgresql
 from fundusd.store.spool import Spool
 
@@ -53,14 +53,11 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
 
 def forms_by_kind(report_class: str) -> dict[Kind, Form]:
     """What each kind of object is sent as. An original keeps its own form; this is the usual."""
-    jpeg = (uid.JPEGBaseline8Bit,)
-    return {
-        "report": Form(REPORT_CLASSES[report_class]),
-        "mask": Form(uid.SegmentationStorage),
-        "overlay": Form(uid.ColorSoftcopyPresentationStateStorage),
-        "preview": Form(uid.SecondaryCaptureImageStorage, jpeg),
-        "original": Form(ANALYSED_CLASSES[0], jpeg),
-    }
+    forms: dict[Kind, Form] = {kind: Form(uid.UID(KINDS[kind].sop_class)) for kind in KINDS}
+    forms["report"] = Form(uid.UID(REPORT_CLASSES[report_class]))
+    forms["preview"] = Form(forms["preview"].sop_class, PREVIEW_SYNTAXES)
+    forms["original"] = Form(ANALYSED_CLASSES[0], (uid.JPEGBaseline8Bit,))
+    return forms
 
 
 def _routing(settings: Settings) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from pydicom import Dataset, uid
 from fundusd.deliver.cstore import Form, Link, UnreachableError
 from fundusd.header import text
 from fundusd.objects.encoding import item
+from fundusd.objects.series import describes_own_preview
 
 FIND, MOVE = (Form(uid.UID(f"1.2.840.10008.5.1.4.1.2.2.{last}")) for last in (1, 2))
 """Of the study root model."""
@@ -64,7 +65,7 @@ class Archive:
             Modality="",
             SeriesDescription="",
         ):
-            own = text(series, "SeriesDescription").startswith("fundusd preview")
+            own = describes_own_preview(text(series, "SeriesDescription"))
             if (
                 text(series, "Modality") in _MODALITIES
                 and not own

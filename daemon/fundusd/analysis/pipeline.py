@@ -28,7 +28,7 @@ def analyse(path: Path, detector: Detector, photograph: Photograph | None = None
         needed = max(photograph.pixels.shape) * _LEAST_WINDOW_WIDTH / window_width
         photograph = read_photograph(path, round(needed))
         landmarks = detector(photograph.pixels, photograph.axes)
-    landmarks = landmarks.transformed(photograph.to_source)
+    landmarks = landmarks.transformed(photograph.to_source).on_pixels(photograph.pixel_aspect)
     return Analysis(
         photograph, Result(landmarks, photograph.width, photograph.height, photograph.header_side)
     )

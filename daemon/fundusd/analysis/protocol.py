@@ -12,11 +12,8 @@ if TYPE_CHECKING:
 
 def view_of(result: "Result") -> str | None:
     """A photograph whose side is in dispute counts for neither eye."""
-    found = result.landmarks
-    side = found.side.value if found.side else result.header_side
-    if side and found.field in ("macula", "disc") and not result.side_disputed:
-        return f"{side} {found.field}"
-    return None
+    side, field = result.side, result.landmarks.field
+    return f"{side} {field}" if side and field in ("macula", "disc") else None
 
 
 def missing_views(settings: Settings, study: Collection[Job]) -> list[str] | None:

@@ -4,8 +4,10 @@ import functools
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from fundus_detector import Landmarks, overlay
+from fundus_detector import Landmarks
 from fundus_detector.arrays import Pixels, Point
+from fundus_detector.drawing import draw
+from fundus_detector.mask import MASK_MARGIN, Mask, disc_mask
 from fundusd.analysis.records import Record, bare_record
 from fundusd.images.photograph import Photograph
 
@@ -26,6 +28,12 @@ class Result:
         return bool(side and self.header_side and side.value != self.header_side)
 
     @property
+    def side(self) -> str | None:
+        """The eye, by the pixels or else the header. None if it is unknown or in dispute."""
+        seen = self.landmarks.side
+        return None if self.side_disputed else seen.value if seen else self.header_side
+
+    @property
     def reason(self) -> str | None:
         notes = [self.landmarks.reason]
         if self.landmarks.side and self.side_disputed:
@@ -33,13 +41,13 @@ class Result:
             notes.append(f"the header says side {self.header_side} but the pixels show {seen}")
         return "; ".join(filter(None, notes)) or None
 
-    def mask(self, margin: float | None) -> overlay.Mask | None:
-        margin = overlay.MASK_MARGIN if margin is None else margin
-        return overlay.disc_mask(self.landmarks, self.width, self.height, margin)
+    def mask(self, margin: float | None) -> Mask | None:
+        margin = MASK_MARGIN if margin is None else margin
+        return disc_mask(self.landmarks, self.width, self.height, margin)
 
     def picture(self, photograph: Photograph) -> Pixels:
-        landmarks = self.landmarks.transformed(photograph.to_source.inverse)
-        return overlay.draw(photograph.pixels, landmarks, self.header_side)
+        landmarks = self.landmarks.on_pixels(1).transformed(photograph.to_source.inverse)
+        return draw(photograph.pixels, landmarks, self.header_side)
 
     def stored(self) -> Record:
         return dict(_adapter().dump_python(self, mode="json"))

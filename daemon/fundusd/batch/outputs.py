@@ -12,8 +12,9 @@ from fundusd.batch.task import Task
 from fundusd.errors import UnreadableError
 from fundusd.images.jpeg import encode_picture
 from fundusd.images.png import encode_mask
+from fundusd.objects.kinds import KINDS
 
-_ENDINGS = "mask.png", "picture.jpg", "report.dcm", "mask.dcm", "overlay.dcm"
+_ENDINGS = "mask.png", "picture.jpg", *(f"{kind}.dcm" for kind in KINDS)
 
 
 def detect_file(task: Task) -> Record:
@@ -40,14 +41,14 @@ def _outputs(analysis: Analysis, detector: Detector, task: Task) -> Iterator[tup
         yield "mask.png", encode_mask(mask)
     if photograph.header is not None:
         from fundusd.objects.build import build_objects
-        from fundusd.objects.encoding import encode
+        from fundusd.objects.encoding import as_sent, encode
         from fundusd.objects.origin import Origin
 
         # With no installation to go by, objects share a UID only if they say the same.
         edition = f"{detector.model} {task.mask_margin}"
         origin = Origin(photograph.header, "fundusd detect", edition, repr(result))
         for kind, dataset in build_objects(analysis, origin, mask_margin=task.mask_margin).items():
-            yield f"{kind}.dcm", encode(dataset)
+            yield f"{kind}.dcm", encode(as_sent(dataset))
     if task.explain and result.landmarks.status != "skipped":
         for name, picture in detector.explain(photograph.pixels).items():
             yield f"{name}.jpg", encode_picture(picture)

@@ -20,6 +20,7 @@ from fundusd.objects.inherited import copy_identifiers
 
 VERIFICATION = uid.UID("1.2.840.10008.1.1")
 PLAIN_SYNTAXES = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian
+PREVIEW_SYNTAXES = uid.JPEGBaseline8Bit, *PLAIN_SYNTAXES
 _SUCCESS = 0x0000, 0xB000, 0xB006, 0xB007
 _REFUSAL = 0x0117, 0x0122, 0x0124
 _SLOWEST_NETWORK = 250_000
@@ -46,7 +47,9 @@ class Form:
     def of(cls, path: Path, kind: str) -> "Form":
         """Return the form in which a spool file of this kind is to be sent."""
         meta = read_file_meta_info(path)
-        if kind in ("original", "preview"):
+        if kind == "preview":
+            return cls(meta.MediaStorageSOPClassUID, PREVIEW_SYNTAXES, as_it_is=True)
+        if kind == "original":
             return cls(meta.MediaStorageSOPClassUID, (meta.TransferSyntaxUID,), as_it_is=True)
         return cls(meta.MediaStorageSOPClassUID)
 
@@ -105,6 +108,8 @@ def inflated(path: Path) -> Dataset:
     dataset = dcmread(path)
     # Keeps them as bytes, should the destination need another encoding.
     copy_identifiers(dataset, dataset)
+    if dataset.file_meta.TransferSyntaxUID.is_compressed:
+        dataset.decompress(generate_instance_uid=False)
     dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     return dataset
 

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class Photograph:
     pixels: Pixels
-    """Upright, and perhaps reduced."""
+    """Upright, square, and perhaps reduced."""
     to_source: Transform
     width: int
     """Of the source, as is `height`."""
@@ -34,6 +34,8 @@ class Photograph:
     header_side: str | None = None
     axes: Axes = UPRIGHT
     """The directions in the pixels of the patient's left and feet, as far as the header says."""
+    pixel_aspect: float = 1.0
+    """A source pixel's height over its width. `to_source` leads to square pixels of that width."""
 
 
 def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
@@ -58,7 +60,7 @@ def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
 
 def _read_dicom(path: Path, min_width: int | None) -> Photograph:
     # pydicom takes as long to import as six photographs take to analyse.
-    from fundusd.header import header_side, read_dicom
+    from fundusd.header import header_side, pixel_aspect, read_dicom
     from fundusd.images.orientation import patient_axes
     from fundusd.images.pixel_data import decode_pixels
     from fundusd.images.scope import check_scope
@@ -72,11 +74,14 @@ def _read_dicom(path: Path, min_width: int | None) -> Photograph:
     with reading("the pixel data"):
         raster = decode_pixels(header, min_width)
     del header.PixelData
+    if (aspect := pixel_aspect(header)) != 1 and len(raster.pixels) > 1:
+        raster = replace(raster, pixels=cv2.resize(raster.pixels, None, fx=1, fy=aspect))
     return replace(
         _upright(raster, 1),
         header=header,
         header_side=header_side(header),
         axes=patient_axes(header),
+        pixel_aspect=aspect,
     )
 
 

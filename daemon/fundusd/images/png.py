@@ -2,7 +2,7 @@
 
 import cv2
 
-from fundus_detector.overlay import Mask
+from fundus_detector.mask import Mask
 
 
 def encode_mask(mask: Mask) -> bytes:

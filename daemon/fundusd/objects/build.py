@@ -18,10 +18,13 @@ def build_objects(
     *,
     mask_margin: float | None = None,
     report_class: str = "enhanced",
-    preview: bool = False,
+    preview: bool = True,
     predecessor: Mapping[str, str] | None = None,
 ) -> dict[str, Dataset]:
-    """By kind. An ungradable photograph gets only a report, and a skipped one nothing."""
+    """Build a photograph's objects, by kind.
+
+    An ungradable photograph gets only a report and a preview, and a skipped one nothing.
+    """
     result = analysis.result
     if result.landmarks.status == "skipped":
         return {}
@@ -30,6 +33,6 @@ def build_objects(
         if (mask := result.mask(mask_margin)) is not None:
             objects["mask"] = build_segmentation(origin, result, mask)
         objects["overlay"] = build_presentation(origin, result)
-        if preview:
-            objects["preview"] = build_preview(origin, result.picture(analysis.photograph))
+    if preview:
+        objects["preview"] = build_preview(origin, analysis)
     return objects

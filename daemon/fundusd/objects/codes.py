@@ -10,6 +10,8 @@ PRIVATE_SCHEME = "99FUNDUSD"
 
 
 class Code(NamedTuple):
+    """A coded concept."""
+
     value: str
     scheme_designator: str
     meaning: str
@@ -35,6 +37,7 @@ FINDING = Code("121071", "DCM", "Finding")
 FINDING_SITE = Code("363698007", "SCT", "Finding Site")
 IMAGE_REGION = Code("111030", "DCM", "Image Region")
 PURPOSE_OF_REGION = Code("130400", "DCM", "Geometric purpose of region")
+SOURCE_OF_MEASUREMENT = Code("121112", "DCM", "Source of Measurement")
 SOURCE = Code("260753009", "SCT", "Source")
 COMMENT = Code("121106", "DCM", "Comment")
 ALGORITHM_NAME = Code("111001", "DCM", "Algorithm Name")
@@ -53,6 +56,7 @@ INFERIOR = Code("261089000", "SCT", "Inferior")
 CENTRE = Code("111010", "DCM", "Center")
 OUTLINE = Code("111041", "DCM", "Outline")
 DIAMETER = Code("81827009", "SCT", "Diameter")
+HEIGHT = Code("121207", "DCM", "Height")
 DISTANCE = Code("121206", "DCM", "Distance")
 ANGLE = Code("110859", "DCM", "Angle")
 CERTAINTY = Code("111012", "DCM", "Certainty of Finding")

@@ -6,7 +6,7 @@ from itertools import starmap
 from typing import Any, NewType
 
 import numpy as np
-from pydicom import DataElement, Dataset, charset, config
+from pydicom import DataElement, Dataset, charset, config, uid
 from pydicom.datadict import dictionary_VR
 from pydicom.dataelem import RawDataElement
 from pydicom.filebase import DicomBytesIO
@@ -44,6 +44,13 @@ def encode(dataset: Dataset) -> bytes:
     file = io.BytesIO()
     dataset.save_as(file, enforce_file_format=True)
     return file.getvalue()
+
+
+def as_sent(dataset: Dataset) -> Dataset:
+    """Have an object written as a PACS gets it: few tools can open the spool's deflated ones."""
+    if dataset.file_meta.TransferSyntaxUID.is_deflated:
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
+    return dataset
 
 
 def _stream() -> DicomBytesIO:

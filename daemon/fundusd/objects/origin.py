@@ -2,7 +2,8 @@
 
 import hashlib
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
@@ -14,32 +15,39 @@ from fundusd.objects.encoding import Encoded, encoded_item, item
 
 @dataclass(frozen=True)
 class Origin:
-    """All that an object's UIDs are derived from."""
+    """Where a photograph's objects come from. The same origin always gives the same UIDs."""
 
     header: Dataset
     installation: str
     edition: str = ""
-    """Tells a replay's series from the first one."""
+    """Tells a replay's objects from the first ones."""
     revision: str = ""
     """Tells this file from an earlier one with its UID."""
+    place: int | None = None
+    """Where the file came among those of its study, from 1. It has no part in a UID."""
+    made: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     def series_uid(self, kind: str) -> str:
-        return derive_uid(self.installation, *self._study, kind, self.edition)
+        """Derive the UID of the series that holds this photograph's object of one kind."""
+        return derive_uid(*self._identity, kind, "series")
 
     def instance_uid(self, what: str) -> str:
-        return derive_uid(self.series_uid(what), text(self.header, "SOPInstanceUID"), self.revision)
+        """Derive the UID of an object, or of anything else that is named within one."""
+        return derive_uid(*self._identity, what)
 
     def source_uid(self, keyword: str) -> str:
-        """One of the source's UIDs, or a stand-in if it lacks that one."""
+        """Give one of the source's UIDs, or a stand-in if it lacks that one."""
         return text(self.header, keyword) or derive_uid(
             *self._study, keyword, text(self.header, "SOPInstanceUID")
         )
 
     @cached_property
     def reference(self) -> Encoded:
+        """The source's class and instance, as an item of a sequence."""
         return self.reference_with()
 
     def reference_with(self, **more: Any) -> Encoded:
+        """Refer to the source in an item that has these attributes too."""
         return encoded_item(
             **more,
             ReferencedSOPClassUID=text(self.header, "SOPClassUID"),
@@ -47,7 +55,7 @@ class Origin:
         )
 
     def series_reference(self, sequence: str) -> Dataset:
-        """The source within its series. Each kind of object has its own name for the sequence."""
+        """Refer to the source within its series. Each kind of object names the sequence its way."""
         return item(
             SeriesInstanceUID=self.source_uid("SeriesInstanceUID"), **{sequence: [self.reference]}
         )
@@ -56,7 +64,13 @@ class Origin:
     def _study(self) -> tuple[str, ...]:
         return *patient_of(self.header), text(self.header, "StudyInstanceUID")
 
+    @cached_property
+    def _identity(self) -> tuple[str, ...]:
+        source = text(self.header, "SOPInstanceUID")
+        return self.installation, *self._study, source, self.revision, self.edition
+
 
 def derive_uid(*parts: str) -> str:
+    """Make a UID that follows from these parts alone."""
     digest = hashlib.sha256(ascii(parts).encode()).digest()
     return f"2.25.{uuid.UUID(bytes=digest[:16], version=5).int}"

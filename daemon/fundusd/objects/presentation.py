@@ -1,22 +1,23 @@
 """The overlay, as a Color Softcopy Presentation State."""
 
-from functools import cache
+from fractions import Fraction
 
-import cv2
-import numpy as np
-from PIL import ImageCms
-from pydicom import Dataset, uid
+from pydicom import Dataset
 
 from fundus_detector import overlay
 from fundusd.analysis.result import Result
+from fundusd.objects.colours import cielab, srgb_profile
 from fundusd.objects.content import graphic_data
-from fundusd.objects.derived import derived
+from fundusd.objects.derived import new_object
 from fundusd.objects.encoding import item
+from fundusd.objects.inherited import colour_profile
 from fundusd.objects.origin import Origin
 
 
 def build_presentation(origin: Origin, result: Result) -> Dataset:
+    """Build the marks and their caption, for a viewer to draw on the source itself."""
     size = result.width, result.height
+    aspect = Fraction(result.landmarks.pixel_aspect).limit_denominator(1000)
     lines: dict[overlay.Layer, list[Dataset]] = {}
     for shape in overlay.shapes(result.landmarks, *size):
         line = item(
@@ -29,10 +30,11 @@ def build_presentation(origin: Origin, result: Result) -> Dataset:
         if shape.points[0] == shape.points[-1]:
             line.GraphicFilled = "N"
         lines.setdefault(shape.layer, []).append(line)
+    words = overlay.caption(result.landmarks, result.header_side)
     caption = item(
-        UnformattedTextValue="\r\n".join(overlay.caption(result.landmarks, result.header_side)),
+        UnformattedTextValue="\r\n".join(words.lines()),
         BoundingBoxAnnotationUnits="PIXEL",
-        BoundingBoxTopLeftHandCorner=[0.01 * result.width, 0.85 * result.height],
+        BoundingBoxTopLeftHandCorner=[0.01 * result.width, 0.8 * result.height],
         BoundingBoxBottomRightHandCorner=[0.6 * result.width, 0.99 * result.height],
         BoundingBoxTextHorizontalJustification="LEFT",
     )
@@ -41,12 +43,11 @@ def build_presentation(origin: Origin, result: Result) -> Dataset:
     ]
     annotations.append(item(GraphicLayer="CAPTION", TextObjectSequence=[caption]))
     colours = {name.upper(): overlay.COLOURS[name] for name in lines} | {"CAPTION": (255, 255, 255)}
-    return derived(
+    return new_object(
         origin,
+        result,
         "overlay",
-        uid.ColorSoftcopyPresentationStateStorage,
-        # The series holds both eyes' overlays, so it has no one side.
-        Laterality="",
+        Laterality=result.side or "",
         ContentLabel="LANDMARKS",
         ContentDescription="Landmarks found by software and unverified",
         ContentCreatorName="",
@@ -56,7 +57,7 @@ def build_presentation(origin: Origin, result: Result) -> Dataset:
                 DisplayedAreaTopLeftHandCorner=[1, 1],
                 DisplayedAreaBottomRightHandCorner=list(size),
                 PresentationSizeMode="SCALE TO FIT",
-                PresentationPixelAspectRatio=[1, 1],
+                PresentationPixelAspectRatio=[aspect.numerator, aspect.denominator],
             )
         ],
         GraphicAnnotationSequence=annotations,
@@ -64,25 +65,9 @@ def build_presentation(origin: Origin, result: Result) -> Dataset:
             item(
                 GraphicLayer=name,
                 GraphicLayerOrder=order,
-                GraphicLayerRecommendedDisplayCIELabValue=_lab(rgb),
+                GraphicLayerRecommendedDisplayCIELabValue=list(cielab(rgb)),
             )
             for order, (name, rgb) in enumerate(colours.items(), 1)
         ],
-        ICCProfile=_srgb_profile(),
+        **colour_profile(origin.header) or {"ICCProfile": srgb_profile()},
     )
-
-
-def _lab(rgb: tuple[int, int, int]) -> list[int]:
-    lightness, a, b = cv2.cvtColor(np.array([[rgb]], np.float32) / 255, cv2.COLOR_RGB2Lab)[
-        0, 0
-    ].tolist()
-    return [
-        min(65535, round(value)) for value in (lightness * 655.35, (a + 128) * 257, (b + 128) * 257)
-    ]
-
-
-@cache
-def _srgb_profile() -> bytes:
-    """DICOM wants a profile of the input class, which has the same tags as a display's."""
-    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
-    return profile[:12] + b"scnr" + profile[16:]

@@ -1,23 +1,21 @@
 """The structured report: TID 1500."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
-from pydicom import Dataset, uid
+from pydicom import Dataset
 
-from fundus_detector.arrays import Point
-from fundus_detector.landmarks import Disc, Fault, Fovea
+from fundus_detector.landmarks import Fault
 from fundusd import __version__
 from fundusd.analysis.result import Result
 from fundusd.objects import codes as c
 from fundusd.objects import content
-from fundusd.objects.content import CONTEXT, MODIFIER, code, container, number, text
-from fundusd.objects.derived import derived
+from fundusd.objects.content import CONTEXT, MODIFIER, code, container, text
+from fundusd.objects.derived import new_object
 from fundusd.objects.encoding import Encoded, encoded_item, item
+from fundusd.objects.kinds import REPORT_CLASSES
+from fundusd.objects.measurements import SIDES, measurement_groups
 from fundusd.objects.origin import Origin, derive_uid
 
-REPORT_CLASSES = {"enhanced": uid.EnhancedSRStorage, "comprehensive": uid.ComprehensiveSRStorage}
-_SIDES = {"L": c.LEFT, "R": c.RIGHT}
 _FIELDS = {"macula": c.FOVEA, "disc": c.DISC, "other": c.RETINA}
 _FAULTS = {
     Fault.TOO_DARK: c.UNDER_EXPOSED,
@@ -30,7 +28,7 @@ _FAULTS = {
 def build_report(
     origin: Origin, result: Result, report_class: str, predecessor: Mapping[str, str] | None
 ) -> Dataset:
-    """`predecessor` is the stored description of the report that this one replaces."""
+    """Build the report. `predecessor` is the stored description of the one that it replaces."""
     algorithm = [
         text(c.ALGORITHM_NAME, f"fundusd {result.landmarks.method}", MODIFIER),
         text(c.ALGORITHM_VERSION, f"{__version__} {result.landmarks.model}", MODIFIER),
@@ -44,16 +42,15 @@ def build_report(
         container(
             c.IMAGE_LIBRARY, [container(c.IMAGE_LIBRARY_GROUP, [content.image(origin.reference)])]
         ),
+        container(c.MEASUREMENTS, [*algorithm, *measurement_groups(origin, result)]),
     ]
-    if groups := list(_Groups(origin, result)):
-        children.append(container(c.MEASUREMENTS, [*algorithm, *groups]))
-        algorithm = []
     if evaluations := list(_evaluations(result)):
-        children.append(container(c.EVALUATIONS, [*algorithm, *evaluations]))
-    report = derived(
+        children.append(container(c.EVALUATIONS, evaluations))
+    report = new_object(
         origin,
+        result,
         "report",
-        REPORT_CLASSES[report_class],
+        SOPClassUID=REPORT_CLASSES[report_class],
         CodingSchemeIdentificationSequence=[
             item(CodingSchemeDesignator=c.PRIVATE_SCHEME, CodingSchemeName="fundusd codes")
         ],
@@ -91,80 +88,6 @@ def _in_study(origin: Origin, series_uid: str, reference: Encoded) -> list[Datas
     ]
 
 
-class _Groups:
-    """The measurement groups of one result."""
-
-    def __init__(self, origin: Origin, result: Result) -> None:
-        self._origin, self._result = origin, result
-
-    def __iter__(self) -> Iterator[Encoded]:
-        found = self._result.landmarks
-        if disc := found.disc:
-            yield self._centre("disc", c.DISC, disc)
-            if not disc.outline_estimated:
-                size = number(c.DIAMETER, disc.diameter, c.PIXELS)
-                yield self._region("disc outline", c.DISC, [*disc.outline, disc.outline[0]], size)
-        if found.fovea:
-            yield self._centre("fovea", c.FOVEA, found.fovea)
-        halves = found.arch.halves if found.arch else ()
-        for half, where in zip(halves, (c.SUPERIOR, c.INFERIOR), strict=False):
-            if half:
-                site = self._site(code(c.TOPOGRAPHY, where, MODIFIER))
-                parts = [self._coordinates(half), site]
-                yield self._group(f"{where.meaning.lower()} arch", c.ARCH, parts, "1410")
-        if gap := found.disc_fovea:
-            measures = [
-                number(c.DISTANCE, gap.pixels, c.PIXELS),
-                number(c.IN_DISC_DIAMETERS, gap.disc_diameters, c.RATIO, 2),
-            ]
-            if gap.degrees is not None:
-                measures.append(number(c.ANGLE, gap.degrees, c.DEGREES))
-            yield self._group("disc to fovea", c.RETINA, measures)
-        if side := found.side:
-            seen = code(c.LATERALITY, _SIDES[side.value])
-            yield self._group("side from the pixels", c.EYE, [_certainty(side.confidence), seen])
-
-    def _centre(self, name: str, finding: c.Code, landmark: Disc | Fovea) -> Encoded:
-        certainty = _certainty(landmark.confidence)
-        if landmark.in_view:
-            return self._region(name, finding, [landmark.point], certainty)
-        column = number(c.ESTIMATED_COLUMN, landmark.x + 0.5, c.PIXELS)
-        row = number(c.ESTIMATED_ROW, landmark.y + 0.5, c.PIXELS)
-        return self._group(name, finding, [column, row, certainty])
-
-    def _region(
-        self, name: str, finding: c.Code, points: Sequence[Point], measure: Encoded
-    ) -> Encoded:
-        purpose = code(c.PURPOSE_OF_REGION, c.CENTRE if len(points) == 1 else c.OUTLINE)
-        parts = [purpose, self._coordinates(points), self._site(), measure]
-        return self._group(name, finding, parts, "1410")
-
-    def _coordinates(self, points: Sequence[Point]) -> Encoded:
-        source = content.image(self._origin.reference, c.SOURCE, "SELECTED FROM")
-        size = self._result.width, self._result.height
-        return content.coordinates(c.IMAGE_REGION, points, size, source)
-
-    def _site(self, *modifiers: Encoded) -> Encoded:
-        # A side in dispute is stated twice elsewhere, and given to no finding.
-        seen, disputed = self._result.landmarks.side, self._result.side_disputed
-        side = [code(c.LATERALITY, _SIDES[seen.value], MODIFIER)] if seen and not disputed else []
-        return code(c.FINDING_SITE, c.EYE, MODIFIER, (*side, *modifiers))
-
-    def _group(
-        self, name: str, finding: c.Code, children: list[Encoded], tid: str = "1501"
-    ) -> Encoded:
-        head = [
-            text(c.TRACKING_IDENTIFIER, name, CONTEXT),
-            content.uid_reference(c.TRACKING_UID, self._origin.instance_uid(name)),
-            code(c.FINDING, finding),
-        ]
-        return container(c.GROUP, [*head, *children], tid)
-
-
-def _certainty(confidence: float) -> Encoded:
-    return number(c.CERTAINTY, math.floor(confidence * 1000) / 10, c.PERCENT)
-
-
 def _evaluations(result: Result) -> Iterator[Encoded]:
     found = result.landmarks
     if found.fault:
@@ -173,6 +96,6 @@ def _evaluations(result: Result) -> Iterator[Encoded]:
     if found.field:
         yield code(c.CENTRED_ON, _FIELDS[found.field])
     if result.header_side:
-        yield code(c.HEADER_LATERALITY, _SIDES[result.header_side])
+        yield code(c.HEADER_LATERALITY, SIDES[result.header_side])
     if result.reason:
         yield text(c.COMMENT, result.reason)

@@ -3,28 +3,27 @@
 from pydicom import Dataset, uid
 from pydicom.tag import Tag
 
-from fundus_detector.overlay import Mask
+from fundus_detector.landmarks import Disc
+from fundus_detector.mask import Mask
+from fundus_detector.overlay import COLOURS
 from fundusd.analysis.result import Result
-from fundusd.header import text
+from fundusd.header import pixel_spacing
 from fundusd.objects import codes as c
-from fundusd.objects.derived import derived
+from fundusd.objects.colours import cielab
+from fundusd.objects.derived import new_object
 from fundusd.objects.encoding import item
+from fundusd.objects.inherited import lossy_history, patient_orientation
 from fundusd.objects.origin import Origin
 
 
 def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:
-    disc, dimension = result.landmarks.disc, origin.instance_uid("dimension")
-    shape = (
-        "Out of view"
-        if not disc
-        else "Estimated circle"
-        if disc.outline_estimated
-        else "Outline and margin"
-    )
+    """Build a Segmentation of one frame, the size of the source."""
+    header, dimension = origin.header, origin.instance_uid("dimension")
     segment = item(
         SegmentNumber=1,
         SegmentLabel="Optic disc",
-        SegmentDescription=shape,
+        SegmentDescription=_description(result.landmarks.disc),
+        RecommendedDisplayCIELabValue=list(cielab(COLOURS["disc"])),
         SegmentAlgorithmType="AUTOMATIC",
         SegmentAlgorithmName=f"fundusd {result.landmarks.model}",
         SegmentedPropertyCategoryCodeSequence=c.ANATOMICAL_STRUCTURE,
@@ -41,20 +40,25 @@ def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:
         SegmentIdentificationSequence=[item(ReferencedSegmentNumber=1)],
     )
     bits = mask.bits()
-    dataset = derived(
+    # OHIF goes blank without a thickness and an orientation, and highdicom then wants a spacing. A
+    # position or a frame of reference is not made up: viewers would draw it on the other eye too.
+    spacing = pixel_spacing(header) or [str(result.landmarks.pixel_aspect), "1"]
+    shared = item(
+        PixelMeasuresSequence=[item(SliceThickness=1, PixelSpacing=spacing)],
+        PlaneOrientationSequence=[item(ImageOrientationPatient=[1, 0, 0, 0, 1, 0])],
+    )
+    dataset = new_object(
         origin,
+        result,
         "mask",
-        uid.SegmentationStorage,
         ImageType=["DERIVED", "PRIMARY"],
-        PatientOrientation="",
+        PatientOrientation=patient_orientation(header),
         ContentLabel="OPTIC_DISC",
         ContentDescription="Optic disc, found by software and unverified",
         ContentCreatorName="",
         SegmentationType="BINARY",
         SegmentSequence=[segment],
-        LossyImageCompression="01"
-        if text(origin.header, "LossyImageCompression") == "01"
-        else "00",
+        **lossy_history(header),
         ReferencedSeriesSequence=[origin.series_reference("ReferencedInstanceSequence")],
         DimensionOrganizationSequence=[item(DimensionOrganizationUID=dimension)],
         DimensionIndexSequence=[
@@ -64,7 +68,7 @@ def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:
                 FunctionalGroupPointer=Tag("SegmentIdentificationSequence"),
             )
         ],
-        SharedFunctionalGroupsSequence=[item()],
+        SharedFunctionalGroupsSequence=[shared],
         PerFrameFunctionalGroupsSequence=[frame],
         NumberOfFrames=1,
         Rows=result.height,
@@ -80,3 +84,11 @@ def build_segmentation(origin: Origin, result: Result, mask: Mask) -> Dataset:
     # Deflating makes the stored file some 300 times smaller.
     dataset.file_meta.TransferSyntaxUID = uid.DeflatedExplicitVRLittleEndian
     return dataset
+
+
+def _description(disc: Disc | None) -> str:
+    if disc is None:
+        return "Out of view"
+    if disc.outline_estimated:
+        return "Estimated circle"
+    return "Outline and margin" if disc.whole else "Completed outline and margin"

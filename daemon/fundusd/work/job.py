@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pydicom import Dataset
 
-from fundus_db import queries
+from fundus_db import queries, studies
 from fundus_db.database import Database
 from fundus_db.deliveries import Parcel
 from fundus_db.jobs import Claim, Lineage, Outcome
@@ -84,6 +84,7 @@ class Attempt:
             self.database.installation,
             edition=f"{job.replay} {analysis.result.landmarks.model}" if job.replay else "",
             revision=f"{lineage.revision} {job.digest}" if lineage.revision else "",
+            place=studies.place_in_study(self.database, job.id),
         )
         destinations = destinations_for(settings, job.sender, header)
         built = build_objects(

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 from jinja2 import Environment, PackageLoader
 
-from fundus_detector import overlay
 from fundus_detector.arrays import Array, Pixels
+from fundus_detector.drawing import draw
 from fundus_detector.evaluation import measures
 from fundus_detector.evaluation.measures import Miss, Outcome
 from fundus_detector.transform import Transform
@@ -85,7 +85,7 @@ def _case(outcome: Outcome, rgb: Pixels, to_source: Transform) -> dict[str, Any]
         cv2.drawMarker(
             marked, spot, (255, 0, 255), cv2.MARKER_TILTED_CROSS, size, max(1, size // 8)
         )
-    picture = overlay.draw(marked, outcome.landmarks.transformed(to_source.inverse))
+    picture = draw(marked, outcome.landmarks.transformed(to_source.inverse))
     jpeg = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 75])[1]
     errors = [
         f"{name} {miss.published_pixels:.0f} px off" if miss.answered else f"no {name}"

@@ -34,7 +34,7 @@ def test_a_replay_names_its_predecessor_and_a_resend_keeps_the_uids(pacs, serve)
     )
     assert [job.replay for job in daemon.settled()] == [1, 1]
     daemon.command("replay", *study, "--no-send")
-    assert len(pacs.received) == 6
+    assert len(pacs.received) == 8
 
     daemon.stop()
     daemon.command("replay", *study, "--method", "regression")
@@ -45,8 +45,8 @@ def test_a_replay_names_its_predecessor_and_a_resend_keeps_the_uids(pacs, serve)
     assert ("Algorithm Name", "fundusd regression") in reading.statements(second)
 
     daemon.command("replay", *study, "--resend")
-    assert sorted(uids(pacs.objects()[-3:])) == sorted(uids(pacs.objects()[-6:-3]))
-    assert len(pacs.received) == 12 and not daemon.stray_files()
+    assert sorted(uids(pacs.objects()[-4:])) == sorted(uids(pacs.objects()[-8:-4]))
+    assert len(pacs.received) == 16 and not daemon.stray_files()
 
 
 def test_header_text_stays_text_and_out_of_logs_and_metrics(serve, tmp_path):

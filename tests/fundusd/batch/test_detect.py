@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR
-from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, until
+from tests.rig.programs import FUNDUSD, fundusd, is_alive, records, until, validation_errors
 
 from fundus_detector import detect
 from fundus_detector.labelling import arches
@@ -22,6 +22,7 @@ from fundus_detector.labelling.arches import ArchTeacher, write_arch_labels
 from fundus_detector.labels import read_labels
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.network.views import FAN
+from fundusd.config import DEFAULT_KINDS
 from fundusd.errors import UnreadableError
 from fundusd.processes.pool import Pool, spread
 
@@ -64,8 +65,9 @@ def test_outputs_mirror_the_folders_and_are_not_scanned_and_a_bad_file_stops_not
         ]
     dicom = {
         f"b/x.dcm.{end}"
-        for end in ("mask.png", "picture.jpg", "report.dcm", "mask.dcm", "overlay.dcm")
+        for end in ("mask.png", "picture.jpg", *(f"{kind}.dcm" for kind in DEFAULT_KINDS))
     }
+    assert all(validation_errors(file) == [] for file in (tmp_path / "out/b").glob("*.dcm"))
     assert names(tmp_path / "out") == {"a/x.jpg.mask.png", "a/x.jpg.picture.jpg", *dicom}
     mask = cv2.imread(tmp_path / "out/a/x.jpg.mask.png", cv2.IMREAD_UNCHANGED)
     assert (

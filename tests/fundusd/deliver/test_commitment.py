@@ -21,7 +21,7 @@ def test_orthanc_commits_on_an_association_of_its_own_and_still_may_not_send(run
         senders=[{"ae_title": "CAMERA"}], destinations=[orthanc.destination(commit=True)]
     )
     running(daemon).send(camera.photograph())
-    assert [d.state for d in daemon.settled()[0].deliveries] == ["committed"] * 3
+    assert [d.state for d in daemon.settled()[0].deliveries] == ["committed"] * 4
     assert daemon.send(camera.photograph(), ae_title="ORTHANC") == [0x0124]
     assert len(daemon.jobs()) == 1 and not daemon.stray_files()
 

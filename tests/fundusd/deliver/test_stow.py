@@ -4,14 +4,13 @@ import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
 
 import pytest
 from pydicom import dcmread
 from tests.campaign.accounts import data_set_digest
 from tests.rig import camera
 from tests.rig.certificates import Authority
-from tests.rig.pacs import Orthanc, kind_of
+from tests.rig.pacs import Orthanc, dicomweb, kind_of
 from tests.rig.programs import until
 
 from fundusd.config import Destination, MutualTls
@@ -20,14 +19,11 @@ from fundusd.deliver.stow import connect_web
 from fundusd.net.tls import server_context
 from fundusd.objects.encoding import item
 
-PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
 JSON, XML = "application/dicom+json; charset=utf-8", "application/dicom+xml"
 
 
 def test_orthanc_gets_every_object_once_it_is_back(running, serve, tmp_path):
-    if not PLUGIN.exists():
-        pytest.skip("Orthanc's DICOMweb plugin is not installed; .ci/run names its package")
-    web = {"Plugins": [str(PLUGIN)], "DicomWeb": {"Enable": True}, "AuthenticationEnabled": True}
+    web = dicomweb() | {"AuthenticationEnabled": True}
     orthanc = Orthanc(tmp_path / "orthanc", **web, RegisteredUsers={"a": "secret"})
     place = {
         "name": "web",

@@ -105,7 +105,7 @@ def test_orthanc_and_fundusd_fetch_deliver_and_commit_over_tls_both_ways(running
     )
     daemon.command("fetch", "--since", "2027-01-01", "--until", "2027-01-01")
     (job,) = daemon.settled()
-    assert [d.state for d in job.deliveries] == ["committed"] * 3
+    assert [d.state for d in job.deliveries] == ["committed"] * 4
 
 
 def test_a_key_that_does_not_fit_stops_the_start_and_is_named(papers, tmp_path):

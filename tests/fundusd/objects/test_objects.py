@@ -2,7 +2,6 @@
 
 import io
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,53 +12,15 @@ from pydicom.sr.codedict import codes
 from tests.rig import camera, reading
 from tests.rig.pacs import Pacs
 from tests.rig.programs import run, validation_errors
+from tests.rig.results import FOUND, RESULTS, built
 
-from fundus_detector import Disc, Fovea, Landmarks, Side
-from fundus_detector.landmarks import Arch, Fault, circle
-from fundus_detector.transform import Transform
-from fundusd.analysis.pipeline import Analysis
-from fundusd.analysis.result import Result
+from fundus_detector.landmarks import Fault
+from fundusd.config import DEFAULT_KINDS
 from fundusd.header import raw, read_dicom
-from fundusd.images.photograph import Photograph
 from fundusd.objects import codes as concepts
-from fundusd.objects.build import build_objects
 from fundusd.objects.encoding import encode
-from fundusd.objects.origin import Origin
-
-FOUND = Landmarks(
-    "ok",
-    "network",
-    "network-test",
-    field="macula",
-    field_width=690,
-    disc=Disc(110, 320, 0.99, True, 100, circle((110, 320), 50)),
-    fovea=Fovea(350, 390, 0.9, True),
-    arch=Arch(((120, 271), (200, 150), (350, 140)), ((120, 369), (200, 560), (350, 600))),
-    side=Side("L", 0.99),
-)
-RESULTS = {
-    "whole": FOUND,
-    "fovea off the image": replace(FOUND, fovea=Fovea(-80, 300, 0.7, False)),
-    "disc at the edge": replace(
-        FOUND, disc=Disc(2, 320, 0.9, True, 100, circle((2, 320), 50), whole=False)
-    ),
-    "half an arch": replace(FOUND, arch=Arch((), FOUND.arch.inferior)),
-    "disc estimated": replace(FOUND, disc=Disc.circular((110, 320), 100, 0.9)),
-    "disc out of view": replace(FOUND, disc=None, disc_out_of_view=True, reason="no disc"),
-    "disc unknown": replace(FOUND, disc=None, side=None, reason="the disc is not clear"),
-    **{
-        fault: Landmarks("ungradable", "network", "network-test", fault.value, fault)
-        for fault in Fault
-    },
-}
-
-
-def built(landmarks=FOUND, header=None, side=None, installation="site", **options):
-    header = dcmread(io.BytesIO(encode(header or camera.photograph())))
-    photograph = Photograph(camera.retina(), Transform(), camera.SIZE, camera.SIZE, header)
-    analysis = Analysis(photograph, Result(landmarks, camera.SIZE, camera.SIZE, side))
-    objects = build_objects(analysis, Origin(header, installation), **options)
-    return {kind: dcmread(io.BytesIO(encode(dataset))) for kind, dataset in objects.items()}
+from fundusd.objects.kinds import KINDS
+from fundusd.objects.series import describes_own_preview
 
 
 def points_in(dataset):
@@ -75,12 +36,10 @@ def points_in(dataset):
 def test_every_kind_of_result_is_valid_and_draws_nothing_off_the_image(
     name, report_class, tmp_path
 ):
-    for kind, dataset in built(
-        RESULTS[name], side="R", preview=True, report_class=report_class
-    ).items():
-        dataset.file_meta.TransferSyntaxUID = (
-            uid.JPEGBaseline8Bit if kind == "preview" else uid.ExplicitVRLittleEndian
-        )
+    objects = built(RESULTS[name], side="R", report_class=report_class)
+    groups = reading.groups(objects["report"]).values()
+    assert groups and all(points_in(group[0]) for group in groups), "OHIF would refuse it"
+    for kind, dataset in objects.items():
         assert validation_errors(camera.save(dataset, tmp_path / kind)) == []
         assert all(((points >= 0) & (points <= camera.SIZE)).all() for points in points_in(dataset))
     assert "E:" not in run("dsrdump", tmp_path / "report").stderr
@@ -100,13 +59,16 @@ def test_a_report_gives_back_its_points_and_measures():
     }
     assert reading.numbers(groups["fovea"]) == {"Certainty of Finding": 90}
     assert ("Algorithm Version", "0.1.0 network-test") in reading.statements(report)
+    assert groups["fovea"].finding_sites[0].value.meaning == "Fovea centralis"
     assert report.VerificationFlag == "UNVERIFIED"
 
 
 def test_a_fovea_off_the_image_is_given_as_numbers():
     fovea = reading.groups(built(RESULTS["fovea off the image"])["report"])["fovea"]
     assert reading.numbers(fovea)["Estimated column, out of view"] == -79.5
-    assert points_in(fovea[0]) == []
+    corners = {tuple(point) for points in points_in(fovea[0]) for point in points}
+    assert corners == {(x, y) for x in (0, camera.SIZE) for y in (0, camera.SIZE)}
+    assert not fovea.finding_sites
 
 
 def test_a_side_in_dispute_is_stated_both_ways():
@@ -126,11 +88,37 @@ def test_a_side_in_dispute_is_stated_both_ways():
     )
 
 
-def test_an_ungradable_photograph_gets_only_a_report_with_the_reason():
-    (report,) = built(RESULTS[Fault.TOO_DARK]).values()
-    assert ("Quality Finding", "Under exposed") in reading.statements(report) and points_in(
-        report
-    ) == []
+def test_an_ungradable_photograph_gets_only_a_report_and_a_preview():
+    objects = built(RESULTS[Fault.TOO_DARK])
+    assert list(objects) == ["report", "preview"]
+    assert ("Quality Finding", "Under exposed") in reading.statements(objects["report"])
+    assert list(reading.groups(objects["report"])) == ["photograph"]
+
+
+@pytest.mark.parametrize(
+    ("name", "side", "start"),
+    [
+        ("whole", None, "L macula, landmarks"),
+        ("whole", "R", "R/L? macula, landmarks"),
+        ("turned", "R", "R macula, landmarks"),
+        ("turned", None, "? macula, landmarks"),
+        (Fault.TOO_DARK, "R", "R ungradable, report"),
+    ],
+)
+def test_a_series_is_numbered_by_its_photograph_and_described_by_side_field_and_time(
+    name, side, start
+):
+    header = camera.photograph(AcquisitionDateTime="20270131103205.25+0100")
+    objects = built(RESULTS[name], header, side, place=12)
+    assert objects["report"].SeriesDescription == f"{start}, 10:32:05 (fundusd, unverified)"
+    assert (objects["report"].SeriesNumber, objects["preview"].SeriesNumber) == (9121, 9124)
+    assert objects["preview"].Laterality == {"L ": "L", "R ": "R"}.get(start[:2], "")
+    previews = [kind for kind in objects if describes_own_preview(objects[kind].SeriesDescription)]
+    assert previews == ["preview"]
+
+
+def test_each_kind_that_can_be_sent_is_built():
+    assert tuple(built()) == tuple(KINDS) == DEFAULT_KINDS
 
 
 def test_the_mask_is_the_outline_and_its_margin_empty_if_out_of_view_and_absent_if_unknown():
@@ -164,12 +152,12 @@ def test_uids_follow_from_the_installation_the_patient_and_the_source():
 
     series, instance = uids()
     assert uids() == (series, instance)
-    assert uids(SOPInstanceUID="1.4")[0] == series and uids(SOPInstanceUID="1.4")[1] != instance
-    others = uids("other"), uids(PatientID="X"), uids(IssuerOfPatientID="X")
+    changes = {"SOPInstanceUID": "1.4"}, {"PatientID": "X"}, {"IssuerOfPatientID": "X"}
+    others = uids("other"), *(uids(**change) for change in changes)
     garbled = (
         uids(PatientID=byte, SpecificCharacterSet="ISO_IR 192") for byte in (b"\xe4", b"\xf6")
     )
-    assert len({series, instance}.union(*others, *garbled)) == 12
+    assert len({series, instance}.union(*others, *garbled)) == 14
 
 
 def test_each_standard_code_is_the_standards():
@@ -229,11 +217,14 @@ def test_names_and_sloppy_headers_reach_the_pacs_under_the_same_patient_and_stud
     files = {name: daemon.file(source) for name, source in sources.items()}
     camera.store(daemon.port, *files.values())
     daemon.settled()
-    assert len(pacs.received) == 3 * len(sources)
+    assert len(pacs.received) == 4 * len(sources)
     for name, file in files.items():
         source = read_dicom(file)
         made = [one for one in pacs.objects() if raw(one, "PatientID") == raw(source, "PatientID")]
-        assert [one.StudyInstanceUID for one in made] == [source.StudyInstanceUID] * 3
+        assert [one.StudyInstanceUID for one in made] == [source.StudyInstanceUID] * 4
+        assert tuple(made[-1].pixel_array[352, 600]) == pytest.approx(
+            tuple(camera.retina()[352, 600]), abs=12
+        )
         for one in made:
             if name in NAMES:
                 assert one.PatientName == NAMES[name][1]

@@ -26,7 +26,7 @@ def test_each_site_gets_its_own_patients_and_nobody_elses_also_on_replay(running
     daemon.command("replay", "--state", "done")
     daemon.command("replay", "--state", "done", "--resend")
     assert [dataset.PatientID for dataset in north.objects()] == ["N"] * 14
-    assert [dataset.PatientID for dataset in south.objects()] == ["S"] * 9
+    assert [dataset.PatientID for dataset in south.objects()] == ["S"] * 12
     unrouted = daemon.command("queue", "list", "--state", "unrouted").stdout.splitlines()[1:]
     assert len(unrouted) == 1 and "CAM_X" in unrouted[0] and "no destination" in unrouted[0]
 

@@ -176,7 +176,7 @@ def test_an_operator_works_through_the_pages_by_keyboard_and_mouse(site, tmp_pat
     assert all(url.startswith(site.url) for url in asked)
 
     jobs = site.settled()
-    assert jobs[0].replay == 2 and [d.state for d in jobs[4].deliveries] == ["sent"] * 3
+    assert jobs[0].replay == 2 and [d.state for d in jobs[4].deliveries] == ["sent"] * 4
     audit = [(e["event"], e.get("jobs")) for e in site.events() if e.get("user") == "ann"]
     for line in (
         ("retry", [5]),

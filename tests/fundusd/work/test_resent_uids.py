@@ -77,7 +77,7 @@ def test_a_correction_is_reported_anew_and_the_old_objects_are_listed_for_withdr
     eye = Eye(site)
     eye.send(eye.first, camera.native(**eye.same))
     old, _, new = eye.send(camera.photograph(**eye.same | mended))
-    assert old.corrected_by == new.id and [d.withdraw for d in old.deliveries] == [True] * 3
+    assert old.corrected_by == new.id and [d.withdraw for d in old.deliveries] == [True] * 4
     before, after = eye.reports()
     assert before.SOPInstanceUID != after.SOPInstanceUID
     assert after.PatientID == mended.get("PatientID", "DEMO")
