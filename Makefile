@@ -27,7 +27,7 @@ models: .venv-train/installed
 	$(call TRAIN,shape)
 
 soak: .venv/installed-dev
-	tests/isolated $(BIN)/python -m tests.campaign --photographs 10000 --kills 200
+	tests/isolated $(BIN)/python -m tests.campaign --photographs 30000 --kills 600
 
 bench: .venv/installed-dev
 	$(INSTALL) ".[train]"

@@ -16,7 +16,8 @@ from tests.rig.programs import until
 
 from fundus_db import deliveries, jobs, queries
 from fundus_db.database import Database
-from fundus_db.deliveries import Parcel
+from fundus_db.deliveries import NewDelivery
+from fundus_db.duplicates import Comparison
 from fundus_db.queries import Selection
 from fundus_db.tables import Job, JobState
 from fundus_detector.detector import load_detector
@@ -139,13 +140,13 @@ def _take_jobs(url, stored, ready):
     ready.wait()
     while job := jobs.claim(database):
         objects = {kind: {"file": job.token} for kind in ("report", "mask", "overlay")}
-        parcels = [Parcel("pacs", kind, job.token, job.token) for kind in objects]
-        lineage = jobs.Lineage(bytes(1032))
+        routed = [NewDelivery("pacs", kind, job.token, job.token) for kind in objects]
+        comparison = Comparison(bytes(1032))
         assert jobs.finish(
             database,
             job.id,
             job.token,
-            jobs.Outcome(JobState.DONE, None, lineage, "ok", stored, objects, parcels),
+            jobs.Outcome(JobState.DONE, None, comparison, "ok", stored, objects, routed),
         )
 
 

@@ -9,6 +9,15 @@ groups:
         annotations:
           summary: "fundusd on {{ $labels.instance }} does not answer."
 
+      - alert: FundusdDegraded
+        expr: fundusd_healthy == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: >-
+            fundusd on {{ $labels.instance }} is not getting its work done:
+            {{ range printf "fundusd_trouble{instance=%q}" $labels.instance | query }}{{ .Labels.cause }}. {{ end }}
+
       - alert: FundusdQueueGrowing
         expr: fundusd_queued{priority="live"} > 100 and delta(fundusd_queued{priority="live"}[15m]) >= 0
         for: 15m
@@ -31,7 +40,7 @@ groups:
           summary: "Destination {{ $labels.destination }} answers, but does not take everything."
 
       - alert: FundusdWorkHeld
-        expr: fundusd_deliveries{state=~"held|refused|withdraw"} > 0 or fundusd_jobs{state=~"failed|unrouted"} > 0
+        expr: fundusd_deliveries{state=~"held|refused|withdraw"} > 0 or fundusd_jobs{state=~"failed|damaged|unrouted|corrected"} > 0
         for: 15m
         labels: {severity: warning}
         annotations:

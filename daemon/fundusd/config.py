@@ -73,6 +73,15 @@ def _postgresql(url: SecretStr) -> SecretStr:
     raise ValueError("write it as postgresql://user:password@host/database")
 
 
+def _web_address(url: SecretStr) -> SecretStr:
+    with suppress(ValidationError):
+        parts = HttpUrl(url.get_secret_value())
+        if parts.password and parts.scheme != "https" and not is_loopback(parts.host or ""):
+            raise ValueError("with a password, it must start with https://")
+        return SecretStr(url.get_secret_value().rstrip("/"))
+    raise ValueError("write it as http://host:8042, the address of Orthanc's REST API")
+
+
 def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
@@ -155,6 +164,8 @@ class Sender(_Section):
     address: IPvAnyNetwork | None = None
     name: Name | None = None
     protocol: Protocol | None = None
+    archive: bool = False
+    catch_up: Annotated[SecretStr, AfterValidator(_web_address)] | None = None
 
     @property
     def label(self) -> str:
@@ -228,6 +239,11 @@ class Settings(_Section):
     senders: tuple[Sender, ...] = ()
     destinations: tuple[Destination, ...] = ()
     sources: tuple[Source, ...] = ()
+
+    @property
+    def archives(self) -> set[str]:
+        """The senders that keep what they send. Entries that share a name must all say so."""
+        return {s.label for s in self.senders} - {s.label for s in self.senders if not s.archive}
 
     def protocol_of(self, sender: str) -> tuple[View, ...]:
         own = (s.protocol for s in self.senders if s.label == sender and s.protocol is not None)

@@ -5,15 +5,20 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, exists, insert, select, update
+from sqlalchemy import Integer, bindparam, exists, insert, literal_column, select, update
 
 from fundus_db.database import LEASE_SECONDS, Database, Transaction
 from fundus_db.engines import NOW
-from fundus_db.tables import ACCEPTED, LIVE, REPLAY, Delivery, DeliveryState, Job
+from fundus_db.states import constant
+from fundus_db.tables import ACCEPTED, LIVE, REPLAY, Damage, Delivery, DeliveryState, Job
 
 LONGEST_WAIT = 300.0
-AWAITS_COMMITMENT = Delivery.commitment > ""
-_PENDING = Delivery.state == DeliveryState.PENDING
+"""The most seconds between two tries of one delivery."""
+DAMAGED = "its file is missing from the spool, or damaged"
+NO_DESTINATION = "its destination is no longer in the settings"
+NOT_ROUTED = "the settings no longer send it to this destination"
+_AWAITS_COMMITMENT = Delivery.commitment.is_not(None)
+_PENDING = Delivery.state == constant(DeliveryState.PENDING)
 _ATTACH = insert(Delivery).values(due_at=NOW).inline()
 _WAITING = (
     select(Delivery.id)
@@ -50,7 +55,7 @@ _OFFER = _HELD.values(offered=True).returning(Delivery.id)
 
 
 @dataclass(frozen=True)
-class Parcel:
+class NewDelivery:
     """A file that is to go to a destination."""
 
     destination: str
@@ -59,28 +64,34 @@ class Parcel:
     sop_instance_uid: str
     hold: str | None = None
     """Why a person must release it first."""
+    digest: str = ""
 
 
 def attach(
-    tx: Transaction, job: Any, parcels: Sequence[Parcel], priority: int | None = None
+    tx: Transaction, job: Any, routed: Sequence[NewDelivery], priority: int | None = None
 ) -> None:
-    """`job` is a `Job`, or a row with its id, priority, time and correction."""
+    """Give a job a delivery for each of these.
+
+    `job` is a `Job`, or a row with its id, priority, time, correction and `recovered`.
+    """
     rows = [
         {
             "job_id": job.id,
             "received_at": job.received_at,
-            "destination": parcel.destination,
-            "kind": parcel.kind,
-            "file": parcel.file,
-            "sop_instance_uid": parcel.sop_instance_uid,
-            "state": DeliveryState.HELD if parcel.hold else DeliveryState.PENDING,
-            "reason": parcel.hold,
+            "destination": new.destination,
+            "kind": new.kind,
+            "file": new.file,
+            "digest": new.digest,
+            "sop_instance_uid": new.sop_instance_uid,
+            "state": DeliveryState.HELD if new.hold else DeliveryState.PENDING,
+            "reason": new.hold,
+            "offered": job.recovered and not new.hold,
             "priority": job.priority if priority is None else priority,
         }
         | (_cancelled(job.corrected_by) if job.corrected_by else {})
-        for parcel in parcels
+        for new in routed
     ]
-    tx.each(_ATTACH, rows)
+    tx.run_many(_ATTACH, rows)
 
 
 def recall(delivery: Delivery, correction: int) -> None:
@@ -96,6 +107,7 @@ def _cancelled(correction: int) -> dict[str, str]:
 
 
 def make_pending(tx: Transaction, delivery: Delivery) -> None:
+    """Have a locked delivery sent at once, as if it were new."""
     delivery.state, delivery.attempts, delivery.due_at = DeliveryState.PENDING, 0, tx.now
     delivery.reason = delivery.token = delivery.commitment = None
 
@@ -103,7 +115,7 @@ def make_pending(tx: Transaction, delivery: Delivery) -> None:
 def claim(database: Database, destination: str, limit: int) -> list[Delivery]:
     """Lease what is due, the least tried first. Each comes with the `sender` of its `job`."""
     with database.write() as tx:
-        if not tx.first(_ANY, name=destination)[0]:
+        if not tx.run(_ANY, name=destination).scalar():
             return []
         values = {"name": destination, "most": limit, "token": secrets.token_hex(8)}
         for rank in (LIVE, REPLAY):
@@ -118,14 +130,15 @@ def claim(database: Database, destination: str, limit: int) -> list[Delivery]:
 
 
 def renew(database: Database, batch: Collection[Delivery]) -> None:
+    """Extend the leases of a batch."""
     with database.write() as tx:
-        tx.connection.execute(_HELD.values(due_at=NOW + LEASE_SECONDS), [*map(_lease, batch)])
+        tx.run_many(_HELD.values(due_at=NOW + LEASE_SECONDS), [*map(_lease, batch)])
 
 
 def offer(database: Database, delivery: Delivery) -> bool:
-    """Note that it is about to leave. False if it was cancelled or has passed to another."""
+    """Record that a delivery is about to leave. False if it is no longer this sender's."""
     with database.write() as tx:
-        return bool(tx.first(_OFFER, **_lease(delivery)))
+        return bool(tx.run(_OFFER, **_lease(delivery)).first())
 
 
 def settle(
@@ -135,12 +148,19 @@ def settle(
     reason: str | None = None,
     commitment: tuple[str, float] | None = None,
 ) -> None:
-    """`commitment` is the transaction that will ask for one, and how long it may take."""
+    """Record how a try ended.
+
+    `commitment` is the transaction that will ask for one, and how long it may take.
+    """
     transaction, wait = commitment or (None, 0.0)
     with database.write() as tx:
         change = {"state": state, "reason": reason, "commitment": transaction, "wait": wait}
-        if tx.first(_TRIED, **_lease(delivery), **change):
-            _note(tx, delivery, f"{state}: {reason}" if reason else state)
+        if reason == DAMAGED:
+            # The job first, as everyone locks the two in that order.
+            own = Job.id == delivery.job_id, ~Job.files_deleted
+            tx.run(update(Job).where(*own), damage=Damage.FOUND)
+        if tx.run(_TRIED, **_lease(delivery), **change).first():
+            note(tx, delivery, f"{state}: {reason}" if reason else state)
 
 
 def postpone(
@@ -149,24 +169,26 @@ def postpone(
     """Try again later. Each waits twice as long as it last did, up to `cap` seconds."""
     with database.write() as tx:
         for delivery in batch:
-            held = tx.first(
-                _TRIED, **_lease(delivery), reason=reason, wait=_back_off(delivery, cap)
-            )
+            wait = _back_off(delivery, cap)
+            held = tx.run(_TRIED, **_lease(delivery), reason=reason, wait=wait).first()
             if held and reason != delivery.reason:
-                _note(tx, delivery, f"waits: {reason}")
+                note(tx, delivery, f"waits: {reason}")
 
 
 def give_back(database: Database, batch: Collection[Delivery]) -> None:
-    """End the lease on those that were not tried."""
+    """End the leases of deliveries that were not tried."""
     with database.write() as tx:
-        tx.connection.execute(_HELD.values(token=None, due_at=NOW), [*map(_lease, batch)])
+        tx.run_many(_HELD.values(token=None, due_at=NOW), [*map(_lease, batch)])
 
 
 def record_commitment(
     database: Database, transaction: str, verdicts: Mapping[str, str | None]
 ) -> list[Delivery]:
-    """By SOP Instance UID: None if it is kept, or else why not. That one is then sent again."""
-    asked = select(Delivery).where(AWAITS_COMMITMENT, Delivery.commitment == transaction)
+    """Record a commitment's report, and return the deliveries that it answered.
+
+    `verdicts` has, by SOP Instance UID, None for what is kept, and else why it must go again.
+    """
+    asked = select(Delivery).where(_AWAITS_COMMITMENT, Delivery.commitment == transaction)
     with database.write() as tx:
         found = tx.rows.scalars(asked.order_by(Delivery.id).with_for_update()).all()
         answered = [delivery for delivery in found if delivery.sop_instance_uid in verdicts]
@@ -178,9 +200,8 @@ def record_commitment(
 def expire_commitments(database: Database, destination: str, seconds: float) -> list[Delivery]:
     """Send again what was not committed in the `seconds` that it had."""
     late = select(Delivery).where(
-        AWAITS_COMMITMENT,
-        # The empty string keeps SQLite on the index of commitments.
-        Delivery.destination.concat("") == destination,
+        _AWAITS_COMMITMENT,
+        Delivery.destination == destination,
         ~Delivery.due_at.between(NOW, NOW + (seconds + LEASE_SECONDS)),
     )
     with database.write() as tx:
@@ -194,16 +215,43 @@ def _end_commitment(tx: Transaction, delivery: Delivery, failure: str | None) ->
     delivery.state = DeliveryState.PENDING if failure else DeliveryState.COMMITTED
     delivery.reason, delivery.commitment = failure, None
     delivery.due_at = tx.now + _back_off(delivery, LONGEST_WAIT)
-    _note(tx, delivery, f"waits: {failure}" if failure else delivery.state)
+    note(tx, delivery, f"waits: {failure}" if failure else delivery.state)
 
 
 def hold_strays(database: Database, destinations: Collection[str]) -> None:
-    """Hand to a person what waits for a destination that is no longer set up."""
+    """Hand to a person what waits for a destination that is not among these."""
     held = {"state": DeliveryState.HELD, "token": None, "commitment": None}
+    for waits in (_PENDING, _AWAITS_COMMITMENT):
+        strays = waits, Delivery.destination.not_in(destinations)
+        with database.read() as tx:
+            found = tx.run(select(exists().where(*strays))).scalar()
+        if found:
+            with database.write() as tx:
+                tx.run(update(Delivery).where(*strays), **held, reason=NO_DESTINATION)
+
+
+def release_strays(database: Database, destinations: Collection[str]) -> None:
+    """Send what was held only because one of these destinations was missing from the settings."""
+    held = Delivery.state == DeliveryState.HELD, Delivery.reason == NO_DESTINATION
+    back = update(Delivery).where(*held, Delivery.destination.in_(destinations))
     with database.write() as tx:
-        for waits in (_PENDING, AWAITS_COMMITMENT):
-            strays = update(Delivery).where(waits, Delivery.destination.not_in(destinations))
-            tx.run(strays, **held, reason="its destination is no longer in the settings")
+        tx.run(back.values(due_at=NOW), state=DeliveryState.PENDING, reason=None, attempts=0)
+
+
+def trouble_at(database: Database, destination: str) -> str | None:
+    """Why a destination does not have something that it has been offered, if that is so."""
+    tried = Delivery.attempts > literal_column("0", Integer)
+    refused = Delivery.state == DeliveryState.REFUSED
+    query = select(Delivery.reason).where(Delivery.destination == destination).limit(1)
+    with database.read() as tx:
+        for stuck in (
+            query.where(_PENDING, tried).order_by(Delivery.attempts),
+            query.where(refused),
+        ):
+            if reason := tx.run(stuck).scalar():
+                return str(reason)
+        sent_again = query.where(_AWAITS_COMMITMENT, Delivery.attempts > 3)
+        return "it does not commit to keeping them" if tx.run(sent_again).first() else None
 
 
 def _lease(delivery: Delivery) -> dict[str, Any]:
@@ -214,5 +262,6 @@ def _back_off(delivery: Delivery, cap: float) -> float:
     return float(min(2 ** min(delivery.attempts, 16), cap))
 
 
-def _note(tx: Transaction, delivery: Delivery, what: str) -> None:
+def note(tx: Transaction, delivery: Delivery, what: str) -> None:
+    """Add a line about a delivery to its job's history."""
     tx.note(delivery.job_id, f"{delivery.kind} for {delivery.destination} {what}")

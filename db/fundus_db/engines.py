@@ -29,18 +29,19 @@ def _postgresql_now(*_: Any, **__: Any) -> str:
 
 
 NOW = _Now()
-"""By the database's clock, so that all who share it agree on when a lease ends."""
+"""The time by the database's clock, so that all who share it agree on when a lease ends."""
 
 
 def _json(value: Any) -> str:
-    """The standard library is several times slower on a result's many floats."""
+    """Encode JSON. The standard library is several times slower on a result's many floats."""
     return to_json(value).decode()
 
 
-def sqlite_engine(path: Path, patience: float) -> Engine:
+def sqlite_engine(path: Path, timeout: float) -> Engine:
+    """Connect to a file, with durable commits. A lock is awaited `timeout` seconds."""
     engine = create_engine(
         URL.create("sqlite", database=str(path)),
-        connect_args={"timeout": patience, "isolation_level": None},
+        connect_args={"timeout": timeout, "isolation_level": None},
         hide_parameters=True,
         json_serializer=_json,
         max_overflow=-1,
@@ -50,18 +51,19 @@ def sqlite_engine(path: Path, patience: float) -> Engine:
 
     @event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
-        for setting in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST"):
+        for setting in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {setting}")
 
     return engine
 
 
-def postgresql_engine(url: str, patience: float) -> Engine:
-    milliseconds = round(1000 * patience)
+def postgresql_engine(url: str, timeout: float) -> Engine:
+    """Connect to a server, with durable commits. A lock is awaited `timeout` seconds."""
+    milliseconds = round(1000 * timeout)
     engine = create_engine(
         make_url(url).set(drivername="postgresql+psycopg"),
         connect_args={
-            "connect_timeout": max(2, round(patience)),
+            "connect_timeout": max(2, round(timeout)),
             "client_encoding": "utf8",
             "tcp_user_timeout": 3 * milliseconds,
             "keepalives_idle": 15,
@@ -69,7 +71,7 @@ def postgresql_engine(url: str, patience: float) -> Engine:
         hide_parameters=True,
         json_serializer=_json,
         pool_size=3,
-        pool_timeout=patience,
+        pool_timeout=timeout,
     )
 
     @event.listens_for(engine, "connect")

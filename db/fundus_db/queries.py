@@ -1,47 +1,25 @@
 """Finding and counting jobs, in a time that does not grow with their number."""
 
 import heapq
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import groupby, islice, product
+from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, bindparam, cast, func, select, text, tuple_
-from sqlalchemy.orm import joinedload, selectinload
+from sqlalchemy import ColumnElement, Select, false, func, or_, select, text, tuple_
+from sqlalchemy.orm import aliased, joinedload, selectinload
 
-from fundus_db.database import Database, Transaction
-from fundus_db.deliveries import AWAITS_COMMITMENT
-from fundus_db.jobs import Claim
-from fundus_db.tables import ACCEPTED, Concern, Delivery, DeliveryState, Job, JobState, Result
+from fundus_db.database import Database
+from fundus_db.states import Rule, rules_for
+from fundus_db.tables import ACCEPTED, LIVE, Delivery, DeliveryState, Job, JobState, Result
 
 _PAGE = 200
-_OF_JOB: dict[str, ColumnElement[bool]] = {
-    **{state.value: Job.state == state for state in JobState},
-    **{concern.value: Job.concern == concern for concern in Concern},
-    "ungradable": Job.verdict == "ungradable",
-    "unrouted": Job.unrouted == True,  # noqa: E712
-}
-_OF_DELIVERY: dict[str, ColumnElement[bool]] = {
-    **{state.value: Delivery.state == state for state in DeliveryState},
-    "withdraw": Delivery.withdraw == True,  # noqa: E712
-    "uncommitted": AWAITS_COMMITMENT,
-}
-STATES = (*_OF_JOB, *_OF_DELIVERY)
-"""What a selection may name. A job has a delivery's state if any of its deliveries does."""
-_KEPT = Job.pruned == False  # noqa: E712
-
-_LAST_SEEN = (
-    select(Job.__table__)
-    .where(Job.sop_instance_uid == bindparam("uid"), Job.id != bindparam("job"))
-    .where(Job.fingerprint.is_not(None))
-    .order_by(Job.id.desc())
-    .limit(1)
-)
+_Keys = Select[float, int]
 
 
 @dataclass(frozen=True)
 class Selection:
-    """A job must meet every part that is given, and any one value of that part."""
+    """Which jobs are meant. A job must meet every part that is given, and any one value of it."""
 
     ids: tuple[int, ...] = ()
     studies: tuple[str, ...] = ()
@@ -49,47 +27,54 @@ class Selection:
     states: tuple[str, ...] = ()
     since: float | None = None
     before: float | None = None
+    patients: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self != Selection()
 
 
-def states_of(job: Job) -> set[str]:
-    """Those of `STATES` that a job has."""
-    flags = {
-        "ungradable": job.verdict == "ungradable",
-        "unrouted": job.unrouted,
-        "withdraw": any(delivery.withdraw for delivery in job.deliveries),
-        "uncommitted": any(delivery.commitment for delivery in job.deliveries),
-        job.concern or "": bool(job.concern),
-    }
-    return {job.state, *(d.state for d in job.deliveries), *(name for name in flags if flags[name])}
-
-
-def includes(selection: Selection, job: Job) -> bool:
-    """For a job in hand, the test that `find` leaves to the database."""
-    parts = (
-        (selection.ids, {job.id}),
-        (selection.studies, {job.study_instance_uid}),
-        (selection.senders, {job.sender}),
-        (selection.states, states_of(job)),
+def _conditions(selection: Selection, job: Any = Job) -> list[ColumnElement[bool]]:
+    """A selection in SQL, on the table of jobs or on an alias of it."""
+    lists = (
+        (job.id, selection.ids),
+        (job.study_instance_uid, selection.studies),
+        (job.patient_id, selection.patients),
+        (job.sender, selection.senders),
     )
-    in_time = (selection.since or 0) <= job.received_at < (selection.before or math.inf)
-    return in_time and all(not wanted or not has.isdisjoint(wanted) for wanted, has in parts)
+    conditions = [column.in_(values) for column, values in lists if values]
+    if selection.states:
+        conditions.append(or_(*(_meets(rule, job) for rule in rules_for(*selection.states))))
+    return [job.pruned == false(), *conditions, *_in_period(selection, job.received_at)]
+
+
+def _meets(rule: Rule, job: Any) -> ColumnElement[bool]:
+    if rule.table is Job:
+        return rule.sql(job)
+    own = Delivery.job_id == job.id, Delivery.received_at == job.received_at
+    return select(Delivery.id).where(*own, rule.sql()).exists()
+
+
+def _in_period(selection: Selection, time: Any) -> Iterator[ColumnElement[bool]]:
+    if selection.since is not None:
+        yield time >= selection.since
+    if selection.before is not None:
+        yield time < selection.before
 
 
 def find(
     database: Database, selection: Selection, limit: int | None = None, after: Job | None = None
 ) -> Iterator[Job]:
-    """The newest first, each with its deliveries. No transaction stays open between pages."""
+    """Give the chosen jobs, the newest first, each with its deliveries.
+
+    No transaction stays open between pages.
+    """
     below, left = (after.received_at, after.id) if after else None, limit
-    # Each sender and state is one run of an index; together they would have to be sorted.
-    alone = [replace(selection, senders=(sender,)) for sender in selection.senders] or [selection]
-    runs = list(product(alone, selection.states or [None]))
     while left is None or left > 0:
         size = min(left or _PAGE, _PAGE)
+        # Given two upper bounds, SQLite may start every page from the higher.
+        runs = _runs(replace(selection, before=None) if below else selection)
         with database.read() as tx:
-            each = [_keys(tx, part, state, below, size) for part, state in runs]
+            each = [tx.run(_newest(run, below, size)).all() for run in runs]
             keys = [key for key, _ in islice(groupby(heapq.merge(*each, reverse=True)), size)]
             page = select(Job).where(Job.id.in_([key[1] for key in keys]))
             found = {
@@ -98,55 +83,42 @@ def find(
         yield from (found[key[1]] for key in keys)
         if len(keys) < size:
             return
-        below, left = keys[-1], None if left is None else left - size
+        below, left = (keys[-1][0], keys[-1][1]), None if left is None else left - size
 
 
-def _keys(
-    tx: Transaction,
-    selection: Selection,
-    state: str | None,
-    below: tuple[float, int] | None,
-    size: int,
-) -> list[tuple[float, int]]:
-    few = bool(selection.ids or selection.studies)
-    # Nearly every job has a delivery that was accepted, so there a sender's index serves better.
-    common = state in ACCEPTED and bool(selection.senders)
-    by_delivery = state in _OF_DELIVERY and not (common or few)
-    time, job_id = (
-        (Delivery.received_at, Delivery.job_id) if by_delivery else (Job.received_at, Job.id)
-    )
-    # Negating or casting hides a test from SQLite's planner, which would pick its index.
-    tests: list[ColumnElement[bool]] = [Job.pruned != True if few else _KEPT]  # noqa: E712
-    if state in _OF_JOB:
-        tests.append(cast(_OF_JOB[state], Integer) == 1 if few else _OF_JOB[state])
-    elif state and not by_delivery:
-        tests.append(
-            select(Delivery.id)
-            .where(Delivery.job_id == Job.id, cast(_OF_DELIVERY[state], Integer) == 1)
-            .exists()
-        )
-    for column, values in (
-        (Job.id, selection.ids),
-        (Job.study_instance_uid, selection.studies),
-        (Job.sender, selection.senders),
-    ):
-        if values:
-            tests.append(column.in_(values))
-    query = select(time, job_id).where(*tests)
-    if state and by_delivery:
-        of_job = select(Job.id).where(Job.id == Delivery.job_id, *tests).exists()
-        query = select(time, job_id).where(_OF_DELIVERY[state], of_job).distinct()
-    if selection.since is not None:
-        query = query.where(time >= selection.since)
-    if below:
-        query = query.where(tuple_(time, job_id) < below)
-    elif selection.before is not None:
-        query = query.where(time < selection.before)
-    return [(at, key) for at, key in tx.run(query.order_by(time.desc(), job_id.desc()).limit(size))]
+def _runs(selection: Selection) -> Iterator[_Keys]:
+    """Split a selection into queries for time and id, of which none has to sort many rows."""
+    narrow = Selection(selection.ids, selection.studies, patients=selection.patients)
+    if narrow:
+        # The few jobs with these keys are found first, and the rest is asked of them alone.
+        _, *keys = _conditions(narrow)
+        few = aliased(Job, select(Job).where(*keys).cte().prefix_with("MATERIALIZED"))
+        yield select(few.received_at, few.id).where(*_conditions(selection, few))
+        return
+    # Each sender and state is one stretch of an index.
+    senders: list[tuple[str, ...]] = [(sender,) for sender in selection.senders] or [()]
+    rules: list[Rule | None] = [*rules_for(*selection.states)] or [None]
+    for sender, rule in product(senders, rules):
+        conditions = _conditions(replace(selection, senders=sender, states=()))
+        # Nearly every job has a delivery that was accepted, so there a sender's index is better.
+        if rule and rule.table is Delivery and not (sender and rule.state in ACCEPTED):
+            of_job = select(Job.id).where(Job.id == Delivery.job_id, *conditions).exists()
+            period = _in_period(selection, Delivery.received_at)
+            keyed = select(Delivery.received_at, Delivery.job_id).distinct()
+            yield keyed.where(rule.sql(), of_job, *period)
+        else:
+            conditions += [_meets(rule, Job)] if rule else []
+            yield select(Job.received_at, Job.id).where(*conditions)
+
+
+def _newest(run: _Keys, below: tuple[float, int] | None, size: int) -> _Keys:
+    time, job_id = run.selected_columns
+    page = run.where(tuple_(time, job_id) < below) if below else run
+    return page.order_by(time.desc(), job_id.desc()).limit(size)
 
 
 def whole_job(database: Database, key: int | str) -> Job | None:
-    """By id, or the latest with a SOP Instance UID; with its results, deliveries and events."""
+    """Load a job with its results, deliveries and events: by id, or the latest with a UID."""
     query = select(Job).where((Job.id if isinstance(key, int) else Job.sop_instance_uid) == key)
     parts = map(selectinload, (Job.results, Job.deliveries, Job.events))
     with database.read() as tx:
@@ -154,14 +126,20 @@ def whole_job(database: Database, key: int | str) -> Job | None:
 
 
 def results_of(database: Database, job_id: int) -> list[Result]:
+    """A job's results, the oldest first."""
     with database.read() as tx:
         return list(
             tx.rows.scalars(select(Result).where(Result.job_id == job_id).order_by(Result.id))
         )
 
 
-def results_after(database: Database, result_id: int, made_at: float) -> Iterator[Result]:
-    """Those made after the given one, in order, each with its job and that job's deliveries."""
+def results_after(
+    database: Database, result_id: int, made_at: float, selection: Selection | None = None
+) -> Iterator[Result]:
+    """Give the chosen jobs' results that were made after the given one, in order.
+
+    Each comes with its job and that job's deliveries.
+    """
     with database.read() as tx:
         if database.shared:
             # Ids are given out before their commits, so wait until none is in flight.
@@ -173,51 +151,41 @@ def results_after(database: Database, result_id: int, made_at: float) -> Iterato
             result_id = (
                 tx.rows.scalar(select(func.min(Result.id)).where(Result.made_at > made_at)) or 1
             ) - 1
+    job = aliased(Job)
+    chosen = select(job.id).where(
+        job.id == Result.job_id, *_conditions(selection or Selection(), job)
+    )
+    query = select(Result).where(Result.id <= last, chosen.exists())
+    query = query.options(joinedload(Result.job).selectinload(Job.deliveries))
     while True:
         with database.read() as tx:
-            query = select(Result).where(Result.id > result_id, Result.id <= last)
-            query = query.order_by(Result.id).limit(_PAGE)
-            page = tx.rows.scalars(
-                query.options(joinedload(Result.job).selectinload(Job.deliveries))
-            ).all()
+            later = query.where(Result.id > result_id).order_by(Result.id).limit(_PAGE)
+            page = tx.rows.scalars(later).all()
         if not page:
             return
         yield from page
         result_id = page[-1].id
 
 
-def last_with_uid(database: Database, job: Claim) -> Job | None:
-    """The latest other job with this job's UID whose picture has been seen."""
-    with database.read() as tx:
-        row = tx.first(_LAST_SEEN, uid=job.sop_instance_uid, job=job.id)
-        return Job(**row._asdict()) if row else None
-
-
-def files_under(database: Database, folder: str) -> dict[str, bool]:
-    """For each job's file in a folder, whether it is pruned."""
-    with database.read() as tx:
-        inside = (Job.file > f"{folder}/") & (Job.file < f"{folder}0")
-        return dict(tx.run(select(Job.file, Job.pruned).where(inside)).all())
-
-
-def live_tokens(database: Database, first: int, last: int) -> set[str]:
-    """Of the jobs in a range of ids: the tokens that made a result, or still may."""
-    with database.read() as tx:
-        held = select(Job.token).where(Job.id.between(first, last))
-        used = select(Result.token).where(Result.job_id.between(first, last))
-        return {token for token in tx.rows.scalars(held.union(used)) if token}
-
-
 def count_jobs(
     database: Database, state: str, priority: int | None = None, most: int | None = None
 ) -> int:
-    """Counting stops at `most`."""
-    among = _KEPT if priority is None else Job.priority == priority
-    return _count(database, most, _OF_JOB[state], among)
+    """Count the jobs that have a state of their own, such as `failed`, up to `most`."""
+    among = Job.pruned == false() if priority is None else Job.priority == priority
+    return sum(_count(database, most, rule.sql(), among) for rule in rules_for(state))
+
+
+def next_in_line(database: Database) -> int | None:
+    """The live job that has waited longest for a worker."""
+    waiting = Job.state == JobState.QUEUED, Job.priority == LIVE
+    with database.read() as tx:
+        return tx.run(select(Job.id).where(*waiting).order_by(Job.id).limit(1)).scalar()
 
 
 def count_pending(database: Database, destination: str, most: int) -> int:
-    return _count(database, most, _OF_DELIVERY["pending"], Delivery.destination == destination)
+    """Count what waits for a destination, up to `most`."""
+    pending = Delivery.state == DeliveryState.PENDING
+    return _count(database, most, pending, Delivery.destination == destination)
 
 
 def _count(database: Database, most: int | None, *tests: ColumnElement[bool]) -> int:
@@ -227,13 +195,15 @@ def _count(database: Database, most: int | None, *tests: ColumnElement[bool]) ->
 
 
 def count_deliveries(database: Database, state: str) -> dict[str, int]:
-    """By destination."""
-    query = select(Delivery.destination, func.count()).where(_OF_DELIVERY[state])
+    """Count the deliveries in a state, by destination."""
+    (rule,) = rules_for(state)
+    query = select(Delivery.destination, func.count()).where(rule.sql())
     with database.read() as tx:
         return dict(tx.run(query.group_by(Delivery.destination)).all())
 
 
 def last_received(database: Database, sender: str) -> float | None:
+    """When a sender's newest file came."""
     query = select(func.max(Job.received_at)).where(Job.sender == sender)
     with database.read() as tx:
         times = (tx.rows.scalar(query.where(Job.pruned == pruned)) for pruned in (False, True))
@@ -241,7 +211,7 @@ def last_received(database: Database, sender: str) -> float | None:
 
 
 def routed_uids(database: Database, job_id: int) -> set[str]:
-    """Of a job's objects, those that have gone or are still to go to some destination."""
+    """The UIDs of a job's objects that have gone or are still to go to some destination."""
     query = select(Delivery.sop_instance_uid).where(Delivery.job_id == job_id)
     with database.read() as tx:
         return set(tx.rows.scalars(query.where(Delivery.state != DeliveryState.CANCELLED)))

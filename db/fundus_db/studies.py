@@ -12,10 +12,11 @@ from fundus_db.database import Database
 from fundus_db.tables import Job
 
 StudyKey = tuple[str, str]
+"""A Study Instance UID and a Patient ID."""
 
 
 def name_key(name: str) -> str:
-    """Free of case, accents and punctuation: `Müller^Jo` and `muller, jo` give the same."""
+    """A name without case, accents or punctuation: `Müller^Jo` and `muller, jo` give the same."""
     letters = unicodedata.normalize("NFKD", name.casefold())
     return " ".join(re.findall(r"\w+", "".join(c for c in letters if not unicodedata.combining(c))))
 
@@ -60,13 +61,24 @@ def place_in_study(database: Database, job: int) -> int:
 
 
 def study_key(job: Job) -> StudyKey:
+    """What the jobs of one study have in common."""
     return job.study_instance_uid, job.patient_id
 
 
 def instances_of_study(database: Database, uid: str, patient: str) -> set[str]:
     """The SOP Instance UIDs that have come under this study and patient, or are pruned."""
-    query = select(Job.sop_instance_uid, Job.patient_id, Job.pruned).where(
+    query = select(Job.sop_instance_uid, Job.patient_id, Job.files_deleted).where(
         Job.study_instance_uid == uid
     )
     with database.read() as tx:
         return {one for one, whose, pruned in tx.run(query) if pruned or whose == patient}
+
+
+def has_arrived(database: Database, uid: str, study: StudyKey, since: float | None) -> bool:
+    """Whether an instance has been pruned, or has come under this study and patient `since`."""
+    with database.read() as tx:
+        return any(
+            job.files_deleted
+            or (study_key(job) == study and since is not None and job.received_at >= since)
+            for job in tx.rows.scalars(select(Job).where(Job.sop_instance_uid == uid))
+        )

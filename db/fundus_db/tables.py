@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any, ClassVar
 
-from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, Text
+from sqlalchemy import JSON, BigInteger, Double, ForeignKey, Index, Integer, Text, text
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, relationship
 
 LIVE, REPLAY = 0, 10
@@ -11,6 +11,8 @@ LIVE, REPLAY = 0, 10
 
 
 class JobState(StrEnum):
+    """How far a received file has come."""
+
     QUEUED = "queued"
     RUNNING = "running"
     DONE = "done"
@@ -19,6 +21,8 @@ class JobState(StrEnum):
 
 
 class DeliveryState(StrEnum):
+    """How far one object has come towards one destination."""
+
     PENDING = "pending"
     SENT = "sent"
     COMMITTED = "committed"
@@ -28,6 +32,9 @@ class DeliveryState(StrEnum):
 
 
 ACCEPTED = DeliveryState.SENT, DeliveryState.COMMITTED
+"""The states of a delivery that its destination has taken."""
+ORIGINAL = "original"
+"""The kind of delivery that carries the received file itself."""
 
 
 class Concern(StrEnum):
@@ -38,7 +45,23 @@ class Concern(StrEnum):
     CORRECTED = "corrected"
 
 
+class Damage(StrEnum):
+    """A stored file of a job is missing, or no longer has its digest."""
+
+    FOUND = "found"
+    DISMISSED = "dismissed"
+
+
+_NEWEST = "pruned", "received_at", "id"
+
+
+def _partial(name: str, *columns: str, where: str) -> Index:
+    return Index(name, *columns, sqlite_where=text(where), postgresql_where=text(where))
+
+
 class Table(DeclarativeBase):
+    """The base of every table."""
+
     type_annotation_map: ClassVar = {
         int: BigInteger().with_variant(Integer, "sqlite"),
         float: Double,
@@ -49,10 +72,19 @@ class Table(DeclarativeBase):
 
 
 class Installation(Table):
+    """The one row that describes this queue."""
+
     __tablename__ = "installation"
 
     name: Mapped[str] = mapped_column(primary_key=True)
     """Random, and part of every UID that this installation makes."""
+    key_check: Mapped[str | None]
+    """Tells whether a key is the one that the jobs' identities were made with."""
+    clock_read_at: Mapped[float | None]
+    """With `clock_read_after`, the last reading of the clock and the newest job at that time."""
+    clock_read_after: Mapped[int | None]
+    unfilled_up_to: Mapped[int | None]
+    """The newest job of format 0001 that has yet to get its `pixel_digest` and `demographics`."""
 
 
 class Job(Table):
@@ -69,15 +101,24 @@ class Job(Table):
         Index("jobs_by_sender", "sender", "pruned", "received_at", "id"),
         Index("jobs_by_sender_state", "sender", "state", "pruned", "received_at", "id"),
         Index("jobs_by_verdict", "verdict", "pruned", "received_at", "id"),
-        Index("jobs_by_concern", "concern", "pruned", "received_at", "id"),
         Index("jobs_by_patient", "patient_id"),
         Index("jobs_by_name", "name_key"),
-        Index("jobs_unrouted", "unrouted", "pruned", "received_at", "id"),
+        _partial(
+            "jobs_unseen",
+            *("sop_instance_uid", "state", "id"),
+            where="state IN ('queued', 'running') AND fingerprint IS NULL",
+        ),
+        _partial("jobs_by_pixels", "pixel_digest", "id", where="pixel_digest IS NOT NULL"),
+        _partial("jobs_by_concern", "concern", *_NEWEST, where="concern IS NOT NULL"),
+        _partial("jobs_by_damage", "damage", *_NEWEST, where="damage IS NOT NULL"),
+        _partial("jobs_unrouted", *_NEWEST, where="unrouted IS TRUE"),
+        _partial("jobs_to_confirm", *_NEWEST, where="same_pixels_as IS NOT NULL"),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     file: Mapped[str]
     digest: Mapped[str]
+    """Of the file as it was received. Empty if none is known."""
     size: Mapped[int]
     received_at: Mapped[float]
     sender: Mapped[str]
@@ -88,7 +129,9 @@ class Job(Table):
     name_key: Mapped[str] = mapped_column(default="")
     """The name as it is searched for."""
     identity: Mapped[str]
-    """A digest of patient, study and side."""
+    """A keyed digest of Patient ID, issuer, study and side."""
+    demographics: Mapped[str | None]
+    """A keyed digest of the patient's name and birth date."""
 
     state: Mapped[str] = mapped_column(default=JobState.QUEUED)
     reason: Mapped[str | None]
@@ -99,7 +142,14 @@ class Job(Table):
     concern: Mapped[str | None]
     """Cleared once a person has seen to it."""
     unrouted: Mapped[bool] = mapped_column(default=False)
+    """It has objects, and no destination got any of them."""
+    damage: Mapped[str | None]
     pruned: Mapped[bool] = mapped_column(default=False)
+    """It is listed no more. A correction undoes this, so that its objects can be withdrawn."""
+    files_deleted: Mapped[bool] = mapped_column(default=False)
+    """It has been pruned at some time."""
+    recovered: Mapped[bool] = mapped_column(default=False)
+    """It was adopted, or unfinished in a restored backup, so a destination may have its objects."""
 
     priority: Mapped[int] = mapped_column(default=LIVE)
     token: Mapped[str | None]
@@ -114,6 +164,11 @@ class Job(Table):
     send: Mapped[bool] = mapped_column(default=True)
 
     fingerprint: Mapped[bytes | None]
+    """A thumbnail. It is empty if the pixels were not decoded, and None until a worker looks."""
+    pixel_digest: Mapped[str | None]
+    same_pixels_as: Mapped[int | None]
+    """An earlier job with these pixels under another UID and patient, study or side, until a
+    person says whether this one corrects it."""
     revision: Mapped[int] = mapped_column(default=0)
     """Counts the corrections and other pictures that came before it under its UID."""
     copy_of: Mapped[int | None]
@@ -130,6 +185,8 @@ class Job(Table):
 
 
 class Result(Table):
+    """One analysis of a job, and the objects that were built from it."""
+
     __tablename__ = "results"
     # Exports resume from an id, so none may be used twice.
     __table_args__ = (Index("results_by_job", "job_id"), {"sqlite_autoincrement": True})
@@ -141,19 +198,27 @@ class Result(Table):
     made_at: Mapped[float]
     analysis: Mapped[dict[str, Any]]
     objects: Mapped[dict[str, Any]]
-    """For each kind of object: its `file`, `sop_class_uid`, `sop_instance_uid` and `series_uid`."""
+    """For each kind of object: its `file`, `sop_class_uid`, `sop_instance_uid`, `series_uid`, and
+    since format 0002 its `digest`."""
 
     job: Mapped[Job] = relationship(back_populates="results")
 
 
 class Delivery(Table):
+    """One object that is to go, or has gone, to one destination."""
+
     __tablename__ = "deliveries"
     __table_args__ = (
         Index("deliveries_by_job", "job_id"),
         Index("deliveries_to_claim", "state", "destination", "priority", "due_at"),
         Index("deliveries_by_state", "state", "received_at", "job_id"),
-        Index("deliveries_to_withdraw", "withdraw", "received_at", "job_id"),
-        Index("deliveries_by_commitment", "commitment"),
+        _partial("deliveries_to_withdraw", "received_at", "job_id", where="withdraw IS TRUE"),
+        _partial("deliveries_by_commitment", "commitment", where="commitment IS NOT NULL"),
+        _partial(
+            "deliveries_failing",
+            *("state", "destination", "attempts"),
+            where="state = 'pending' AND attempts > 0",
+        ),
     )
 
     id: Mapped[int] = mapped_column(primary_key=True)
@@ -163,6 +228,8 @@ class Delivery(Table):
     destination: Mapped[str]
     kind: Mapped[str]
     file: Mapped[str]
+    digest: Mapped[str] = mapped_column(default="")
+    """What the file must hash to when it leaves. Empty if none is known."""
     sop_instance_uid: Mapped[str]
 
     state: Mapped[str] = mapped_column(default=DeliveryState.PENDING)
@@ -194,7 +261,49 @@ class Event(Table):
     text: Mapped[str]
 
 
+class Command(Table):
+    """A command that changed or exported something, and who ran it."""
+
+    __tablename__ = "commands"
+    __table_args__ = (_partial("commands_to_log", "id", where="logged IS FALSE"),)
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    at: Mapped[float]
+    user_name: Mapped[str]
+    text: Mapped[str]
+    logged: Mapped[bool] = mapped_column(default=False)
+
+
+class Trash(Table):
+    """A file of a pruned job that may still be on disk."""
+
+    __tablename__ = "trash"
+
+    file: Mapped[str] = mapped_column(primary_key=True)
+
+
+class TidyFolder(Table):
+    """A folder of the spool in which every file had its row, when it had this change time."""
+
+    __tablename__ = "tidy_folders"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    changed_ns: Mapped[int]
+
+
+class ClockJump(Table):
+    """A step of the clock that does not count towards the age of the jobs up to `after_job`."""
+
+    __tablename__ = "clock_jumps"
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    after_job: Mapped[int]
+    seconds: Mapped[float]
+
+
 class User(Table):
+    """Someone who may see the pages."""
+
     __tablename__ = "users"
 
     name: Mapped[str] = mapped_column(primary_key=True)
@@ -202,6 +311,8 @@ class User(Table):
 
 
 class Login(Table):
+    """A browser in which a user is logged in."""
+
     __tablename__ = "logins"
 
     digest: Mapped[str] = mapped_column(primary_key=True)

@@ -15,28 +15,33 @@ def set_password(database: Database, name: str, password_hash: str) -> None:
 
 
 def remove(database: Database, name: str) -> bool:
+    """Remove a user and their logins. False if there is no such user."""
     with database.write() as tx:
         tx.run(delete(Login).where(Login.user_name == name))
         return bool(tx.run(delete(User).where(User.name == name)).rowcount)
 
 
 def password_hashes(database: Database) -> dict[str, str]:
+    """Every user's password hash, by name."""
     with database.read() as tx:
         return dict(tx.run(select(User.name, User.password_hash).order_by(User.name)).all())
 
 
 def log_in(database: Database, name: str, digest: str, seconds: float) -> None:
+    """Start a login that lasts `seconds`, and forget those that have run out."""
     with database.write() as tx:
         tx.run(delete(Login).where(Login.until < NOW))
         tx.run(insert(Login).values(digest=digest, user_name=name, until=NOW + seconds))
 
 
 def log_out(database: Database, digest: str) -> None:
+    """End a login."""
     with database.write() as tx:
         tx.run(delete(Login).where(Login.digest == digest))
 
 
 def logged_in(database: Database, digest: str) -> str | None:
+    """The name of the user whose login this is, while it lasts."""
     with database.read() as tx:
         return tx.run(
             select(Login.user_name).where(Login.digest == digest, Login.until > NOW)

@@ -21,7 +21,7 @@ def data_set_digest(content):
 
 
 def breaches(daemon, pacs, acknowledged):
-    """`acknowledged` holds the shots, in order, for each UID."""
+    """`acknowledged` holds the shots, in order, of each photograph."""
     with daemon.database.read() as tx:
         jobs = tx.rows.scalars(
             select(Job).order_by(Job.id).options(selectinload(Job.deliveries))
@@ -31,15 +31,27 @@ def breaches(daemon, pacs, acknowledged):
         dataset = dcmread(io.BytesIO(content))
         filed[dataset.SOPInstanceUID] = dataset.PatientID
         if kind_of(dataset) == "report":
-            reports[source_of(dataset), dataset.PatientID].add(dataset.SOPInstanceUID)
+            reports[source_of(dataset), dataset.PatientID, str(dataset.PatientName)].add(
+                dataset.SOPInstanceUID
+            )
     for job in jobs:
         by_uid[job.sop_instance_uid].append(job)
 
-    for uid, shots in acknowledged.items():
+    sent = defaultdict(list)
+    for shots in acknowledged.values():
+        for shot in shots:
+            sent[shot.uid].append(shot)
+        asked = [
+            job.id for uid in {s.uid for s in shots} for job in by_uid[uid] if job.same_pixels_as
+        ]
+        if len(asked) != sum(shot.moved for shot in shots):
+            yield f"{shots[0].uid}: a person is asked about the pixels of jobs {asked}"
+
+    for uid, shots in sent.items():
         # A retry that comes after pruning is a job of its own, and must be seen as a copy.
         firsts = {}
         for job in by_uid.pop(uid, []):
-            if firsts.setdefault(job.digest, job) is not job and job.state != "skipped":
+            if firsts.setdefault(job.digest, job) is not job and not job.copy_of:
                 yield f"job {job.id} is doubled"
         shots = list(dict.fromkeys(shots))
         if len(firsts) != len(shots):
@@ -63,8 +75,14 @@ def breaches(daemon, pacs, acknowledged):
 
 
 def _of_job(daemon, job, shot, filed):
-    if job.state != shot.fate.replace("held", "done"):
+    # While the destination has another name, a copy is news to it.
+    is_copy = shot.fate == "skipped" and job.copy_of and job.state == "done"
+    if job.state != shot.fate.replace("held", "done") and not is_copy:
         yield f"is {job.state} ({job.reason}), and should be {shot.fate}"
+    if job.damage:
+        yield "is still listed as damaged"
+    deliveries = [d for d in job.deliveries if not (d.reason or "").startswith("rerouted")]
+    withdrawn = {d.sop_instance_uid for d in job.deliveries if d.withdraw}
     if daemon.spool.has(job.file):
         if data_set_digest((daemon.spool.root / job.file).read_bytes()) != data_set_digest(
             shot.content
@@ -76,17 +94,19 @@ def _of_job(daemon, job, shot, filed):
         and job.sender == "CAMERA0"
     ):
         yield "its file is gone, and was not rightly pruned"
-    if job.state == "done" and sorted(d.kind for d in job.deliveries) != sorted(DEFAULT_KINDS):
+    if job.state == "done" and sorted(d.kind for d in deliveries) != sorted(DEFAULT_KINDS):
         yield "it does not have one delivery of each object"
-    for delivery in job.deliveries:
+    for delivery in deliveries:
         at_pacs = filed.get(delivery.sop_instance_uid)
         if shot.fate == "held" and (delivery.state != "held" or at_pacs is not None):
             yield f"its {delivery.kind} should have been held"
+        if shot.fate == "done" and delivery.state == "held":
+            yield f"its {delivery.kind} is held: {delivery.reason}"
         if delivery.state == "sent" and at_pacs != shot.patient:
             yield f"its {delivery.kind} is not at the PACS under its patient"
         if delivery.state != "sent" and (delivery.state == "pending" or not delivery.reason):
             yield f"its {delivery.kind} is {delivery.state} without a reason"
-        if job.corrected_by and at_pacs is not None and not delivery.withdraw:
+        if job.corrected_by and at_pacs is not None and delivery.sop_instance_uid not in withdrawn:
             yield f"its {delivery.kind} is under the wrong patient, and not listed for withdrawal"
 
 

@@ -6,12 +6,19 @@ import signal
 import socket
 import sqlite3
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 from pydicom import uid
 from tests.rig import camera
 from tests.rig.daemon import Daemon
+from tests.rig.offline import zero_a_block
 from tests.rig.programs import until
+
+from fundus_db import queries
+from fundus_db.deliveries import NO_DESTINATION
+from fundus_db.queries import Selection
 
 
 @contextmanager
@@ -150,7 +157,66 @@ def connections_stay_silent(site):
 
 
 def prune(site):
-    site.daemon.command("queue", "prune", "--sender", "CAMERA0")
+    site.daemon.command("queue", "prune", "--since", "2001-01-31")
+
+
+def damage_a_file(site):
+    """A check must find it, and the camera's resend must mend it."""
+    recent = queries.find(site.daemon.database, Selection(senders=("CAMERA1", "CAMERA2")), 50)
+    plain = (
+        job
+        for job in recent
+        if site.kinds[int(job.study_instance_uid[6:].split(".")[0])] == "plain"
+    )
+    if job := next(plain, None):
+        path = site.daemon.spool.root / job.file
+        again = camera.save(path.read_bytes(), site.folder / "again.dcm")
+        site.random.choice([zero_a_block, Path.unlink, lambda path: os.truncate(path, 999)])(path)
+        assert f"FAIL  job {job.id}: " in site.daemon.command("check", "--deep", status=1).stdout
+        site.send(again, job.sender)
+
+
+def back_up_twice_at_once(site):
+    def back_up(_):
+        return site.daemon.command("backup", site.folder / "backup", "--drop-pruned", status=None)
+
+    with ThreadPoolExecutor(2) as pool:
+        first, second = sorted(pool.map(back_up, range(2)), key=lambda done: done.returncode)
+    assert first.returncode == 0, first.stderr
+    assert second.returncode == 0 or "Another backup" in second.stderr, second.stderr
+
+
+def lose_the_database_and_restore(site):
+    """The cameras go on after the backup, and some of its photographs are lost with it."""
+    daemon = site.daemon
+    daemon.command("backup", site.folder / "backup", "--drop-pruned")
+    saved = next(queries.find(daemon.database, Selection(senders=("CAMERA1",)), 1), None)
+    site.allowed += 5
+    time.sleep(1 + site.random.random())
+    daemon.kill()
+    vars(daemon).pop("database").close()
+    os.truncate(daemon.spool.database, 0)
+    if saved and (site.folder / "backup" / saved.file).exists():
+        daemon.spool.delete([saved.file])
+    assert "fundusd restore" in daemon.command("serve", status=2).stderr
+    daemon.command("restore", site.folder / "backup")
+    daemon.start()
+
+
+def rename_the_destination_and_back(site):
+    """What waits under the other name is held, and a person retries it."""
+    daemon = site.daemon
+    for name in ("renamed", "pacs"):
+        with _pacs_answers(site, lambda event: 0xA700):
+            site.allowed += 3
+            _wait_for(site, lambda: daemon.jobs("pending"))
+            daemon.stop()
+        site.configure(name)
+        daemon.start()
+        held = daemon.jobs("held")
+        strays = [j.id for j in held if any(d.reason == NO_DESTINATION for d in j.deliveries)]
+        if strays:
+            daemon.command("queue", "retry", *strays, "--state", "held")
 
 
 def start_a_second_daemon(site):
@@ -172,9 +238,12 @@ KILLS = [
     kill_daemon_at_any_moment,
     *[kill_worker] * 3,
 ]
+RESTARTS = [kill_receiver, lose_the_database_and_restore, rename_the_destination_and_back]
+"""Faults other than the kills that end a process."""
 OTHERS = [
+    *RESTARTS,
+    *(damage_a_file, back_up_twice_at_once),
     *(
-        kill_receiver,
         fill_disk,
         lock_database,
         connections_stay_silent,

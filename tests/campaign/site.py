@@ -47,40 +47,53 @@ class Site:
         self.daemon = Daemon(
             folder,
             environment=SABOTEUR | _faketime(self.clock),
-            storage={"directory": str(disk / "state"), "reserve_mb": 8},
-            analysis={"workers": 2, "time_limit_seconds": 4},
-            destinations=[self.pacs.destination(timeout_seconds=2)],
         )
+        self.configure("pacs")
         odd = [*KINDS * max(2, photographs // 60), "CRASH", "HANG"]
         self.kinds = odd + ["plain"] * (photographs - len(odd))
         self.random.shuffle(self.kinds)
         self.acknowledged, self.answers = {}, Counter()
         self.allowed, self._numbers, self._over = 0, itertools.count(), threading.Event()
 
+    def configure(self, destination):
+        """Only CAMERA0 keeps what it sends."""
+        titles = "CAMERA", *(f"CAMERA{n}" for n in range(_CAMERAS))
+        self.daemon.configure(
+            storage={"directory": str(self.disk / "state"), "reserve_mb": 8},
+            analysis={"workers": 2, "time_limit_seconds": 4},
+            senders=[{"ae_title": title, "archive": title == "CAMERA0"} for title in titles],
+            destinations=[
+                self.pacs.destination(name=destination, timeout_seconds=2, senders="all")
+            ],
+        )
+
+    def send(self, file, name):
+        """Tries until the file is acknowledged."""
+        while not self._over.is_set():
+            (status,) = camera.store(self.daemon.port, file, ae_title=name)
+            self.answers["none" if status is None else f"{status:04X}"] += 1
+            if status == 0:
+                return
+            time.sleep(0.2)
+
     def run_camera(self, name):
-        """Sends as far as it is allowed, and tries each file until it is acknowledged."""
+        """Sends as far as it is allowed."""
         while (number := next(self._numbers)) < len(self.kinds):
             while number >= self.allowed:
                 if self._over.wait(0.01):
                     return
             shots = story(number, self.kinds[number])
             for shot in shots:
-                file = camera.save(shot.content, self.folder / f"{name}.dcm")
-                while not self._over.is_set():
-                    (status,) = camera.store(self.daemon.port, file, ae_title=name)
-                    self.answers["none" if status is None else f"{status:04X}"] += 1
-                    if status == 0:
-                        break
-                    time.sleep(0.2)
-            self.acknowledged[f"2.25.1{number}"] = shots
+                self.send(camera.save(shot.content, self.folder / f"{name}.dcm"), name)
+            self.acknowledged[number] = shots
 
     def strike(self, plan, last):
         """Spread the faults evenly over the photographs up to number `last`."""
         first = self.allowed
         for count, fault in enumerate(plan, 1):
-            until(lambda: len(self.acknowledged) >= self.allowed, 300)
+            until(lambda: len(self.acknowledged) >= min(self.allowed, len(self.kinds)), 300)
             until(lambda: len(self.daemon.jobs("queued")) < 30, 300)
-            self.allowed = first + (last - first) * count // len(plan)
+            self.allowed = max(self.allowed, first + (last - first) * count // len(plan))
             fault(self)
             assert self.daemon.process.poll() is None, f"the daemon died of {fault.__name__}"
         until(lambda: len(self.acknowledged) >= last, 300)
@@ -109,7 +122,7 @@ def run_campaign(folder, photographs, kills, seed=0):
     """
     calm = 3000 if photographs >= 6000 else 0
     with (
-        small_disk(folder / "disk", 64 + photographs // 8) as disk,
+        small_disk(folder / "disk", 96 + photographs // 7) as disk,
         ThreadPoolExecutor(_CAMERAS) as pool,
     ):
         site, memory = Site(folder, disk, photographs - calm, seed), {}
@@ -124,7 +137,7 @@ def run_campaign(folder, photographs, kills, seed=0):
             site.daemon.start()
             cameras = [pool.submit(site.run_camera, f"CAMERA{n}") for n in range(_CAMERAS)]
             site.strike(plan, photographs - calm)
-            gentle = [fault for fault in faults.OTHERS if fault is not faults.kill_receiver]
+            gentle = [fault for fault in faults.OTHERS if fault not in faults.RESTARTS]
             for count in range(1000, calm + 1, 1000):
                 site.strike(site.random.sample(gentle, 4), photographs - calm + count)
                 site.daemon.settled(600)
@@ -132,6 +145,7 @@ def run_campaign(folder, photographs, kills, seed=0):
             for one in cameras:
                 one.result()
             site.daemon.settled(120)
+            faults.back_up_twice_at_once(site)
             # What a killed attempt left is swept at a start, and hourly.
             site.daemon.stop()
             site.daemon.start()

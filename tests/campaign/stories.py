@@ -12,15 +12,21 @@ from fundusd.objects.encoding import encode
 
 SECRETS = "Quenneville", "ZQ7", "19470312"
 """In every patient's name, ID and birth date, and to be in no log."""
-KINDS = "retry", "copy", "correction", "reused UID", "no patient", "own object", "cut off", "sloppy"
+KINDS = (
+    *("retry", "copy", "correction", "new name", "moved", "reused UID"),
+    *("no patient", "own object", "cut off", "sloppy"),
+)
 
 
 @dataclass(frozen=True)
 class Shot:
+    uid: str
     content: bytes
     patient: str
     fate: str
     """The job's final state, or `held` for one that is done but must never be sent."""
+    moved: bool = False
+    """It has the pixels of the shot before it, under another patient and new UIDs."""
 
 
 @cache
@@ -30,7 +36,7 @@ def _jpeg(quality=80, other=False):
 
 
 def story(number, kind):
-    """The files that come under one UID, in order."""
+    """The files that come of one photograph, in order."""
     uids = {
         key: f"2.25.{n}{number}"
         for n, key in enumerate(("SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID"), 1)
@@ -42,7 +48,10 @@ def story(number, kind):
             "PatientName": "Quenneville^Test",
             "PatientBirthDate": "19470312",
         }
-        return Shot(encode(wrap_jpeg(stream or _jpeg(), **uids | person | more)), patient, fate)
+        stream = camera.commented(stream or _jpeg(), str(number))
+        dataset = wrap_jpeg(stream, **uids | person | more)
+        moved = dataset.SOPInstanceUID != uids["SOPInstanceUID"]
+        return Shot(dataset.SOPInstanceUID, encode(dataset), patient, fate, moved)
 
     match kind:
         case "retry":
@@ -51,6 +60,11 @@ def story(number, kind):
             return [shot(), shot("skipped", _jpeg(60))]
         case "correction":
             return [shot(), shot(patient=f"ZQ7-{number}-right")]
+        case "new name":
+            return [shot(), shot(PatientName="Quenneville^Right")]
+        case "moved":
+            new = {key: f"{value}.1" for key, value in uids.items()}
+            return [shot(), shot(patient=f"ZQ7-{number}-right", **new)]
         case "reused UID":
             return [shot(), shot("held", _jpeg(other=True))]
         case "no patient":

@@ -6,6 +6,9 @@ tests:
     input_series:
       - {series: 'up{job="fundusd", is="bad"}', values: 0x900}
       - {series: 'up{job="fundusd"}', values: 1x900}
+      - {series: 'fundusd_healthy{instance="a", is="bad"}', values: 0x900}
+      - {series: 'fundusd_trouble{instance="a", cause="the disk is full"}', values: 1x900}
+      - {series: 'fundusd_healthy{instance="b"}', values: 1x900}
       - {series: 'fundusd_queued{priority="live", is="bad"}', values: 0+5x900}
       - {series: 'fundusd_queued{priority="live"}', values: 9000-5x900}
       - {series: 'fundusd_destination_up{destination="a", is="bad"}', values: 0x900}
@@ -21,11 +24,19 @@ tests:
       - {series: 'fundusd_verdicts_total{verdict="ungradable", is="bad"}', values: 0x600 0+3x300}
       - {series: 'fundusd_verdicts_total{verdict="ok"}', values: 0+10x900}
       - {series: 'fundusd_verdicts_total{verdict="ungradable"}', values: 0+3x900}
+    alert_rule_test:
+      - alertname: FundusdDegraded
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {instance: a, is: bad, severity: critical}
+            exp_annotations:
+              summary: "fundusd on a is not getting its work done: the disk is full. "
     promql_expr_test:
       - expr: count by (alertname, is) (ALERTS{alertstate="firing"})
         eval_time: 3d
         exp_samples:
           - {labels: '{alertname="FundusdDown", is="bad"}', value: 1}
+          - {labels: '{alertname="FundusdDegraded", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdQueueGrowing", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdDestinationDown", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdDeliveriesStuck", is="bad"}', value: 1}

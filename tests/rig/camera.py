@@ -40,7 +40,14 @@ def jpeg(rgb=None, quality=92):
 
 
 def photograph(rgb=None, **attributes):
-    return wrap_jpeg(jpeg(rgb), **attributes)
+    """Its pixel data is its UID's alone, as a real photograph's is."""
+    attributes.setdefault("SOPInstanceUID", uid.generate_uid(None))
+    return wrap_jpeg(commented(jpeg(rgb), str(attributes["SOPInstanceUID"])), **attributes)
+
+
+def commented(stream, comment):
+    comment = comment.encode()
+    return stream[:2] + b"\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment + stream[2:]
 
 
 def native(samples=None, **attributes):
@@ -121,8 +128,7 @@ def echo(port, ae_title="CAMERA"):
 
 def poisoned(how):
     """A JPEG on which the saboteur will CRASH or HANG."""
-    comment = f"{how} THE DECODER".encode()
-    return b"\xff\xd8\xff\xfe" + (len(comment) + 2).to_bytes(2) + comment + jpeg()[2:]
+    return commented(jpeg(), f"{how} THE DECODER")
 
 
 @contextmanager

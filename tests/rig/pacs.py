@@ -124,6 +124,15 @@ class Orthanc:
         with direct.open(f"http://127.0.0.1:{self.http}{path}") as reply:
             return reply.read()
 
+    def post(self, path, body, method="POST"):
+        body = body if isinstance(body, bytes) else json.dumps(body).encode()
+        request = urllib.request.Request(f"http://127.0.0.1:{self.http}{path}", body, method=method)
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            return reply.read()
+
+    def signal(self, number):
+        self._process.send_signal(number)
+
     def json(self, path):
         return json.loads(self.get(path))
 

@@ -1,16 +1,17 @@
 """Testing an installation, part by part."""
 
-import stat
-import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import closing, suppress
 
+import requests
 from pydicom import uid
 
 from fundus_db.database import DatabaseError
 from fundus_detector import Detector, ModelError
+from fundusd.admin.catch_up import CatchUpError, Orthanc
 from fundusd.admin.retrieve import FIND, MOVE, Archive
-from fundusd.config import Destination, Kind, Peer, Settings, is_loopback
+from fundusd.admin.verify import Finding, Progress, check_disk, check_queue
+from fundusd.config import Destination, Kind, Peer, Sender, Settings, is_loopback
 from fundusd.deliver.commitment import COMMITMENT
 from fundusd.deliver.cstore import PREVIEW_SYNTAXES, Form, UnreachableError, connect
 from fundusd.deliver.stow import connect_web
@@ -19,28 +20,30 @@ from fundusd.images.scope import ANALYSED_CLASSES
 from fundusd.net import tls
 from fundusd.net.ports import bind
 from fundusd.objects.kinds import KINDS, REPORT_CLASSES
-from fundusd.store.database import has_queue, open_database, open_postgresql
-from fundusd.store.spool import Spool
+from fundusd.store.database import has_queue, open_database
+from fundusd.store.health import destination_troubles
+from fundusd.store.spool import STARTED, Spool
+
+_RESTART = "the settings have changed since the daemon started, so restart it"
 
 
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    fact: str
-    fix: str | None = None
-    """None if all is well."""
-
-
-def run_checks(settings: Settings) -> Iterator[Finding]:
+def run_checks(
+    settings: Settings, progress: Progress, *, deep: bool = False, changed_at: float = 0
+) -> Iterator[Finding]:
+    """Test each part, as the daemon's user. `changed_at` is when the settings were last saved."""
     spool = Spool(settings.storage.directory)
     yield from _routing(settings)
-    yield from _storage(settings, spool)
+    # The service may be allowed a low port that its user is not.
+    yield from _ports(settings, spool)
+    if spool.root.exists():
+        spool.become_owner()
+    yield from check_disk(settings, spool)
+    yield from check_queue(settings, spool, progress, deep=deep)
     try:
         yield Finding("model", Detector(settings.analysis.method, settings.analysis.model).model)
     except ModelError as error:
         yield Finding("model", str(error), "Correct or remove `model` in [analysis].")
     yield from _certificates(settings)
-    yield from _ports(settings, spool)
     for destination in settings.destinations:
         yield from (
             _web_destination(destination)
@@ -49,6 +52,8 @@ def run_checks(settings: Settings) -> Iterator[Finding]:
         )
     for source in settings.sources:
         yield _source(settings, source)
+    yield from (_catch_up(settings, sender) for sender in settings.senders if sender.catch_up)
+    yield from _work(settings, spool, changed_at)
 
 
 def forms_by_kind(report_class: str) -> dict[Kind, Form]:
@@ -73,41 +78,42 @@ def _routing(settings: Settings) -> Iterator[Finding]:
             yield Finding(f'sender "{sender.label}"', "its results go nowhere", fix)
 
 
-def _storage(settings: Settings, spool: Spool) -> Iterator[Finding]:
-    subject = f"storage {spool.root}"
+def _catch_up(settings: Settings, sender: Sender) -> Finding:
+    subject = f'sender "{sender.label}"'
     try:
-        nearest = next(folder for folder in (spool.root, *spool.root.parents) if folder.exists())
-        with tempfile.TemporaryFile(dir=nearest):
-            free = Spool(nearest).free_bytes() // 2**20
-    except OSError as error:
-        fix = "Run this as the daemon's user, and give that user the folder."
-        yield Finding(subject, f"cannot be written: {error.strerror}", fix)
-        return
-    low = free <= settings.storage.reserve_mb
-    fix = "Make room, or run `fundusd queue prune`. New files are refused until then."
-    yield Finding(
-        subject,
-        f"{free:,} MB free, of which {settings.storage.reserve_mb:,} are held in reserve",
-        fix if low else None,
-    )
-    if nearest == spool.root and nearest.stat().st_mode & stat.S_IRWXO:
-        yield Finding(subject, "other users may enter it", f"chmod 700 {spool.root}")
-    if has_queue(spool) or settings.storage.database:
-        try:
-            (
-                open_database(settings.storage, spool)
-                if has_queue(spool)
-                else open_postgresql(settings.storage)
-            ).close()
-            yield Finding("database", "opens")
-        except UsageError as error:
-            yield Finding("database", "does not go with the storage folder", str(error))
-        except DatabaseError as error:
-            yield Finding(
-                "database",
-                str(error),
-                "See that it is in reach. If it is damaged, restore a backup.",
-            )
+        Orthanc(sender, settings.listen.ae_title).modality()
+    except CatchUpError as error:
+        fix = "Correct its `catch_up`, and list fundusd among Orthanc's DicomModalities."
+        return Finding(subject, f"cannot be caught up with: {error}", fix)
+    return Finding(subject, "can be asked for what came while the daemon was down")
+
+
+def _work(settings: Settings, spool: Spool, changed_at: float) -> Iterator[Finding]:
+    """What `/health` says, or without a daemon what the queue does."""
+    try:
+        troubles = _troubles(settings, spool)
+        stale = spool.has(STARTED) and changed_at > (spool.root / STARTED).stat().st_mtime
+    except (UsageError, DatabaseError, OSError):
+        return  # An earlier finding has named it.
+    fix = "Mend the cause. Then `fundusd queue retry` sends whatever waits or was refused."
+    for trouble in troubles:
+        yield Finding("work", f"{trouble}; {_RESTART}") if stale else Finding("work", trouble, fix)
+
+
+def _troubles(settings: Settings, spool: Spool) -> list[str]:
+    web = settings.web
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(web.host, web.host)
+    url = f"http{'s' * bool(web.tls)}://{f'[{host}]' if ':' in host else host}:{web.port}/health"
+    if spool.is_served():
+        with requests.Session() as session, suppress(requests.RequestException, KeyError):
+            session.trust_env = False
+            # It is this machine's own port, and nothing secret is sent or read.
+            health = session.get(url, timeout=10, verify=False).json()
+            return [*health["faults"], *health["troubles"]]
+    if not has_queue(spool):
+        return []
+    with closing(open_database(settings.storage, spool)) as database:
+        return [f"destination {n} {cause}" for n, cause in destination_troubles(settings, database)]
 
 
 def _certificates(settings: Settings) -> Iterator[Finding]:
@@ -122,9 +128,10 @@ def _certificates(settings: Settings) -> Iterator[Finding]:
 
 
 def _ports(settings: Settings, spool: Spool) -> Iterator[Finding]:
-    if spool.is_served():
-        yield Finding("daemon", "running")
-        return
+    with suppress(PermissionError):  # `check_disk` names it.
+        if spool.is_served():
+            yield Finding("daemon", "running")
+            return
     for name, section in (("listen", settings.listen), ("web", settings.web)):
         where = f"{section.host} port {section.port}"
         try:

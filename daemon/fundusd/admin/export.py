@@ -1,14 +1,16 @@
 """Stored results as records, and the bookmark from which an export carries on."""
 
 import json
+import mmap
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from pathlib import Path
 
-from fundus_db import queries, tables
+from fundus_db import history, queries, tables
 from fundus_db.database import Database
 from fundus_db.queries import Selection
+from fundus_db.states import states_of
 from fundus_db.studies import jobs_of_studies, study_key
 from fundusd.analysis.protocol import missing_views
 from fundusd.analysis.records import Record
@@ -16,6 +18,7 @@ from fundusd.analysis.result import Result
 from fundusd.config import Settings
 from fundusd.errors import UsageError
 from fundusd.images.png import encode_mask
+from fundusd.store.history import current_user
 from fundusd.store.spool import Spool, sync
 
 
@@ -58,12 +61,9 @@ def export_records(
     masks: Path | None,
 ) -> Iterator[Record]:
     """Yield the selected results after `mark`, which moves along. Write their masks to `masks`."""
-    results = queries.results_after(database, mark.result, mark.made_at)
-    for stored, missing in _with_missing_views(settings, database, results):
+    results = queries.results_after(database, mark.result, mark.made_at, selection)
+    for stored, missing in _with_missing_views(settings, database, _noted(database, results)):
         mark.result, mark.made_at, job = stored.id, stored.made_at, stored.job
-        # A corrected photograph was filed under the wrong patient, study or side.
-        if job.corrected_by or not queries.includes(selection, job):
-            continue
         result, mask_file = Result.from_stored(stored.analysis), None
         if masks and (mask := result.mask(settings.analysis.mask_margin)) is not None:
             masks.mkdir(parents=True, exist_ok=True)
@@ -78,11 +78,31 @@ def export_records(
             "patient_name": job.patient_name,
             "study_instance_uid": job.study_instance_uid,
             "sop_instance_uid": job.sop_instance_uid,
-            "held": "held" in queries.states_of(job),
+            "held": "held" in states_of(job),
             "study_lacks": missing,
             **result.record(str(spool.root / job.file)),
             "mask": mask_file and str(mask_file),
         }
+
+
+def drop_unfinished_row(output: Path) -> bool:
+    """Cut off the part of a row that a full disk or a kill left. Says whether any row remains."""
+    if not (output.is_file() and output.stat().st_size):
+        return False
+    with output.open("r+b") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            whole = content.rfind(b"\n") + 1
+        return bool(file.truncate(whole))
+
+
+def _noted(database: Database, results: Iterator[tables.Result]) -> Iterator[tables.Result]:
+    """Those that are to be exported, once each job's history says by whom."""
+    # A corrected photograph was filed under the wrong patient, study or side.
+    current = (result for result in results if not result.job.corrected_by)
+    while page := list(islice(current, 1000)):
+        ids = {result.job_id for result in page}
+        history.note_jobs(database, ids, f"first exported by {current_user()}", once=True)
+        yield from page
 
 
 def _with_missing_views(

@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fundus_db import actions, queries
+from fundus_db import actions, history, queries
 from fundus_db.database import Database
-from fundus_db.deliveries import Parcel
+from fundus_db.deliveries import NewDelivery
 from fundus_db.queries import Selection
 from fundus_db.tables import DeliveryState, Job, JobState
 from fundusd.config import Settings
 from fundusd.header import read_dicom
 from fundusd.runner import Runner
+from fundusd.store.history import current_user
 from fundusd.store.routing import route_objects, route_original
 from fundusd.store.spool import Spool
 
@@ -34,21 +35,27 @@ class Replay:
         if not actions.can_replay(job):
             return False
         if self.resend:
-            parcels = _parcels_to_resend(settings, spool, database, job)
-            return bool(parcels) and (self.dry_run or actions.resend(database, job.id, parcels))
-        model = str(self.model) if self.model else None
-        return self.dry_run or actions.replay(database, job.id, self.method, model, send=self.send)
+            routed = _deliveries_to_resend(settings, spool, database, job)
+            taken = bool(routed) and (self.dry_run or actions.resend(database, job.id, routed))
+        else:
+            model = str(self.model) if self.model else None
+            taken = self.dry_run or actions.replay(
+                database, job.id, self.method, model, send=self.send
+            )
+        if taken and not self.dry_run:
+            history.note_jobs(database, [job.id], f"replay was asked for by {current_user()}")
+        return taken
 
 
-def _parcels_to_resend(
+def _deliveries_to_resend(
     settings: Settings, spool: Spool, database: Database, job: Job
-) -> list[Parcel]:
+) -> list[NewDelivery]:
     """The original and the latest result, routed by today's settings."""
     header = read_dicom(spool.root / job.file, pixels=False)
     results = queries.results_of(database, job.id)
     objects = results[-1].objects if results else {}
     made = route_objects(settings, job.sender, header, objects, reuses_uid=job.reuses_uid)
-    return [*route_original(settings, job, header), *made]
+    return [*route_original(settings, job, header, reuses_uid=job.reuses_uid), *made]
 
 
 def follow(settings: Settings, spool: Spool, database: Database, ids: list[int]) -> Iterator[Job]:

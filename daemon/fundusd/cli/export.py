@@ -13,6 +13,7 @@ from fundusd.analysis.records import Record, flattened
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, say, write_csv, write_jsonl
 from fundusd.errors import UsageError
+from fundusd.store.history import record_command
 from fundusd.store.selection import select
 
 
@@ -22,6 +23,7 @@ class Format(StrEnum):
 
 
 def export(
+    patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
     state: o.States = None,
@@ -39,14 +41,16 @@ def export(
     config: o.Config = None,
 ) -> None:
     """Write results as a table, in the order that they were made."""
-    from fundusd.admin.export import Bookmark, export_records
+    from fundusd.admin.export import Bookmark, drop_unfinished_row, export_records
 
     if resume and (state or until):
         raise UsageError("--resume takes no --state or --until: it would miss what they pass over.")
-    selection = select(None, study, sender, state, since, until)
+    selection = select(None, study, sender, state, since, until, patient)
     settings, spool, database = o.open_queue(config)
     mark, count = Bookmark.load(resume, database.installation), 0
-    carries_on = bool(mark.result and output and output.exists() and output.stat().st_size)
+    carries_on = bool(mark.result and output and drop_unfinished_row(output))
+    options = "--masks" * bool(masks), f"--resume (after result {mark.result})" * bool(resume)
+    record_command(database, "export", *options, selection=selection)
 
     def records() -> Iterator[Record]:
         nonlocal count

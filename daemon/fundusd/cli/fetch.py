@@ -9,6 +9,7 @@ from fundusd.analysis.records import printable
 from fundusd.cli import options as o
 from fundusd.cli.show import progress, say
 from fundusd.errors import UsageError
+from fundusd.store.history import record_command
 
 
 def fetch(
@@ -33,6 +34,9 @@ def fetch(
     peer = choose_source(settings, source)
     if not (dry_run or spool.is_served()):
         raise UsageError("The PACS sends to the daemon, which is not running. Start it first.")
+    if not dry_run:
+        days = since and f"--since {keys[0]} --until {keys[-1]}"
+        record_command(database, "fetch --from", peer.name, days or "--study …")
     run = Fetch(settings, spool, database, peer, would_fetch if dry_run else None)
     tally, failed = run.tally, False
     try:

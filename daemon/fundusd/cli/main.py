@@ -18,7 +18,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(daemon.demo, daemon.serve, daemon.check, daemon.backup, daemon.migrate),
+    *(daemon.demo, daemon.serve, daemon.check, daemon.migrate),
+    *(daemon.backup, daemon.restore, daemon.history),
     *(detect.detect, replay.replay, fetch.fetch, export.export),
     *(models.evaluate, models.train, models.label),
 ):

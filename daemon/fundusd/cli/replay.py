@@ -10,11 +10,13 @@ from fundusd.analysis.records import printable
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, progress, say
 from fundusd.errors import UnreadableError, UsageError
+from fundusd.store.history import record_command
 from fundusd.store.selection import select
 
 
 def replay(
     ids: o.JobIds = None,
+    patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
     state: o.States = None,
@@ -32,11 +34,12 @@ def replay(
 ) -> None:
     """Analyse stored photographs again, or send their results again. Live work goes first."""
     from fundus_db import queries
+    from fundus_db.states import states_of
     from fundusd.admin.replay import Replay, follow
     from fundusd.analysis.detectors import detector_for
     from fundusd.logs import configure_logs
 
-    selection = select(ids, study, sender, state, since, until, required=True)
+    selection = select(ids, study, sender, state, since, until, patient, required=True)
     if resend and (method or model or no_send):
         raise UsageError(
             "--resend analyses nothing, so it takes no --method, --model or --no-send."
@@ -47,6 +50,10 @@ def replay(
         detector_for(method or settings.analysis.method, model)
 
     request = Replay(resend, method, model, not no_send, dry_run)
+    if not dry_run:
+        options = method and f"--method {method}", model and f"--model {model}"
+        flags = "--resend" * resend, "--no-send" * no_send
+        record_command(database, "replay", *options, *flags, selection=selection)
     queued, left_out, failed = [], 0, False
     verb = "send again" if resend else "analyse again"
     for job in queries.find(database, selection):
@@ -72,9 +79,7 @@ def replay(
         tally = Counter[str]()
         with progress("Replaying", lambda: len(queued)) as advance:
             for job in follow(settings, spool, database, queued):
-                tally.update(
-                    queries.states_of(job) - {"sent", "committed", "uncommitted", "cancelled"}
-                )
+                tally.update(states_of(job) - {"sent", "committed", "uncommitted", "cancelled"})
                 advance(1)
         say(
             "Jobs by state: "

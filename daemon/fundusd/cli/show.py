@@ -66,7 +66,7 @@ def write_table(
 
 
 @contextmanager
-def progress(what: str, total: Callable[[], int]) -> Iterator[Callable[[int], None]]:
+def progress(what: str, total: Callable[[], int | None]) -> Iterator[Callable[[int], None]]:
     """Show a progress bar if stderr is a terminal, and give the function that advances it."""
     if not sys.stderr.isatty():
         yield lambda _: None

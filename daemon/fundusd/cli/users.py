@@ -10,6 +10,7 @@ from typer import Argument
 from fundusd.cli import options as o
 from fundusd.cli.show import say
 from fundusd.errors import UsageError
+from fundusd.store.history import record_command
 
 app = typer.Typer(no_args_is_help=True, help="Who may see the review pages.", rich_markup_mode=None)
 Name = Annotated[str, Argument(help="Letters, digits and . _ @ -")]
@@ -31,7 +32,9 @@ def add(name: Name, config: o.Config = None) -> None:
     if not _SHORTEST <= len(password) <= _LONGEST:
         raise UsageError(f"A password has {_SHORTEST} to {_LONGEST} characters.")
     password_hash = hash_password(password)
-    users.set_password(o.open_queue(config, create=True)[2], name.lower(), password_hash)
+    _, _, database = o.open_queue(config, create=True)
+    record_command(database, "user add", name.lower())
+    users.set_password(database, name.lower(), password_hash)
     say(f"{name.lower()} can log in.")
 
 
@@ -40,8 +43,10 @@ def remove(name: Name, config: o.Config = None) -> None:
     """Remove a user, and end their logins."""
     from fundus_db import users
 
-    if not users.remove(o.open_queue(config)[2], name.lower()):
+    _, _, database = o.open_queue(config)
+    if not users.remove(database, name.lower()):
         raise UsageError(f'There is no user "{name}".')
+    record_command(database, "user remove", name.lower())
     say(f"{name.lower()} is removed.")
 
 

@@ -184,10 +184,10 @@ class Outbox:
         """None for one that had to be held."""
         reason = "the destination no longer takes this sender's photographs"
         if self.destination.serves(delivery.job.sender):
-            try:
-                return Form.of(self._spool.root / delivery.file, delivery.kind)
-            except Exception:
-                reason = "its file is missing from the spool, or damaged"
+            reason = deliveries.DAMAGED
+            with suppress(Exception):
+                if not self._spool.damage(delivery.file, delivery.digest):
+                    return Form.of(self._spool.root / delivery.file, delivery.kind)
         self._record(delivery, DeliveryState.HELD, reason)
         return None
 

@@ -60,12 +60,18 @@ def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
 
 def _read_dicom(path: Path, min_width: int | None) -> Photograph:
     # pydicom takes as long to import as six photographs take to analyse.
-    from fundusd.header import header_side, pixel_aspect, read_dicom
+    from fundusd.header import read_dicom
+
+    return photograph_in(read_dicom(path), min_width)
+
+
+def photograph_in(header: "Dataset", min_width: int | None) -> Photograph:
+    """Decode a DICOM data set as `read_photograph` does, and take the pixel data out of it."""
+    from fundusd.header import header_side, pixel_aspect
     from fundusd.images.orientation import patient_axes
     from fundusd.images.pixel_data import decode_pixels
     from fundusd.images.scope import check_scope
 
-    header = read_dicom(path)
     if "SOPClassUID" not in header and "DirectoryRecordSequence" not in header:
         # pydicom drops the whole data set when a file ends inside its compressed pixels.
         raise UnreadableError("the DICOM data set is cut off or has no SOP Class UID")

@@ -6,8 +6,8 @@ from typing import NamedTuple
 class Listening(NamedTuple):
     """The receiver is at work. It says so once a second."""
 
-    has_room: bool
-    database_failing: bool
+    trouble: str | None
+    """Why it would refuse a file just now."""
 
 
 class Answered(NamedTuple):

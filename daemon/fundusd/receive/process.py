@@ -19,9 +19,8 @@ from fundusd.receive.intake import Intake
 from fundusd.receive.messages import Answered, Listening
 from fundusd.receive.scp import Receiver
 from fundusd.store.database import open_database
+from fundusd.store.health import shortage
 from fundusd.store.spool import Spool
-
-_BYTES_FOR_A_RESULT = 256 * 1024
 
 
 def receive(parent: Connection, settings: Settings) -> None:
@@ -34,8 +33,8 @@ def receive(parent: Connection, settings: Settings) -> None:
 
     def has_room() -> bool:
         """Whether a new file would leave enough to finish and deliver what was taken."""
-        needed = settings.storage.reserve_mb * 2**20 + backlog * _BYTES_FOR_A_RESULT
-        return spool.free_bytes() > needed
+        spool.make_incoming()
+        return not shortage(settings, spool, backlog)
 
     with ExitStack() as parts:
         try:
@@ -55,7 +54,7 @@ def receive(parent: Connection, settings: Settings) -> None:
         # What is loaded by now stays, and each full collection would make senders wait for it.
         gc.freeze()
         while receiver.listening and not stop.is_set():
-            parent.send(Listening(has_room(), database.failing))
+            parent.send(Listening(shortage(settings, spool, backlog) or database.trouble))
             due = time.monotonic() + 1
             while time.monotonic() < due and not stop.is_set():
                 with suppress(queue.Empty):

@@ -2,8 +2,11 @@
 
 import fcntl
 import os
+import pwd
+import re
 import secrets
 import shutil
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -11,12 +14,23 @@ from pathlib import Path
 from typing import IO
 
 from fundusd.errors import UsageError
+from fundusd.store.digests import file_digest
 
 JOBS_IN_A_FOLDER = 1000
+INSTALLATION, KEY, POSTGRESQL, CATCH_UP = "installation", "key", "postgresql", "catch-up.json"
+"""Small files that outlive the database."""
+REPLACED = "replaced"
+"""The folder into which a restore moves the database that it replaces."""
+STARTED = "starting"
+"""A file that each receiver locks and touches when it starts."""
+_SPARE_FILES, _SPARE_BYTES = [f"spare-{number}" for number in range(4)], 2 * 2**20
 
 
 class Spool:
-    """Files are named relative to `root`, so the folder can be moved or restored elsewhere."""
+    """The storage directory, or a backup of it.
+
+    Files are named relative to `root`, so the folder can be moved or restored elsewhere.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -25,6 +39,7 @@ class Spool:
         self.incoming = root / "incoming" / secrets.token_hex(8)
         """This daemon's own, for files that have not yet arrived whole."""
         self._synced: set[Path] = set()
+        self._incoming_lock, self._making_incoming = ExitStack(), threading.Lock()
 
     @contextmanager
     def locked(self, *, shared: bool = False) -> Iterator[None]:
@@ -34,9 +49,9 @@ class Spool:
         mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
         with (self.root / "lock").open("a+") as lock:
             # `is_served` holds the lock for an instant, so one miss proves nothing.
-            if not _lock(lock, mode):
+            if not try_lock(lock, mode):
                 time.sleep(0.2)
-            if not _lock(lock, mode):
+            if not try_lock(lock, mode):
                 raise UsageError(f"Another fundusd is serving {self.root}.")
             for folder in (self.incoming.parent, self.photographs, self.results):
                 self._make(folder)
@@ -45,23 +60,33 @@ class Spool:
     @contextmanager
     def receiving(self) -> Iterator[None]:
         """Make `incoming`, and clear those of dead daemons: none of that was acknowledged."""
-        with ExitStack() as held:
-            with (self.root / "starting").open("a") as turn:
-                fcntl.flock(turn, fcntl.LOCK_EX)
-                for folder in self.incoming.parent.iterdir():
-                    if not _is_locked(folder / "lock"):
-                        shutil.rmtree(folder, ignore_errors=True)
-                self.incoming.mkdir(0o700)
-                held.callback(shutil.rmtree, self.incoming, ignore_errors=True)
-                _lock(held.enter_context((self.incoming / "lock").open("a")), fcntl.LOCK_EX)
+        with (self.root / STARTED).open("a") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            os.utime(turn.fileno())
+            for folder in self.incoming.parent.glob("*"):
+                if not _is_locked(folder / "lock"):
+                    shutil.rmtree(folder, ignore_errors=True)
+            self.make_incoming()
+        try:
             yield
+        finally:
+            shutil.rmtree(self.incoming, ignore_errors=True)
+            self._incoming_lock.close()
+
+    def make_incoming(self) -> None:
+        """Make and lock `incoming` if it is not there, as after someone has tidied it away."""
+        with self._making_incoming:
+            if not (lock := self.incoming / "lock").exists():
+                self._incoming_lock.close()
+                self.incoming.mkdir(0o700, parents=True, exist_ok=True)
+                try_lock(self._incoming_lock.enter_context(lock.open("a")))
 
     def is_served(self) -> bool:
         """Whether a daemon runs on this folder."""
         return _is_locked(self.root / "lock")
 
     def become_owner(self) -> None:
-        """Files that root wrote would be out of the daemon's reach."""
+        """If this is root, become the folder's owner, who could not use files that root wrote."""
         os.umask(0o077)
         owner = self.root.stat()
         if os.geteuid() == 0 and owner.st_uid != 0:
@@ -69,13 +94,41 @@ class Spool:
             os.setgroups([])
             os.setgid(owner.st_gid)
             os.setuid(owner.st_uid)
+            with suppress(KeyError):
+                os.environ["HOME"] = pwd.getpwuid(owner.st_uid).pw_dir
+
+    def give_to_owner(self, paths: Iterable[Path]) -> None:
+        """If this is root, hand files that it has made to the folder's owner."""
+        owner = self.root.stat()
+        if os.geteuid() == 0 and owner.st_uid != 0:
+            for path in paths:
+                os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
     def free_bytes(self) -> int:
+        """The room that is left on the disk."""
         return shutil.disk_usage(self.root).free
 
-    def keep(self, arrived: Path, sender: str) -> str:
+    def free_files(self) -> float:
+        """How many more files the disk has inodes for. Some file systems have no limit."""
+        disk = os.statvfs(self.root)
+        return disk.f_favail if disk.f_files else float("inf")
+
+    def keep_spare_room(self) -> None:
+        """Set a little of the disk aside, so that a prune can run when all the rest is full."""
+        for path in (self.root / name for name in _SPARE_FILES if not self.has(name)):
+            if self.free_bytes() > 8 * _SPARE_BYTES and self.free_files() > 32:
+                # Random, since a file system may compress it.
+                path.write_bytes(os.urandom(_SPARE_BYTES))
+                self.give_to_owner([path])
+
+    def use_spare_room(self) -> None:
+        """Give up what was set aside, if the disk has less than that left."""
+        if self.free_bytes() < len(_SPARE_FILES) * _SPARE_BYTES or self.free_files() < 8:
+            self.delete(_SPARE_FILES)
+
+    def keep(self, arrived: Path, sender: str, now: int | None = None) -> str:
         """Move a received file into the spool, durably. Its name tells when and from whom."""
-        now = time.time_ns()
+        now = time.time_ns() if now is None else now
         day = time.strftime("%Y%m%d", time.gmtime(now // 10**9))
         file = f"{now}-{secrets.token_hex(4)}-{sender.encode().hex()}.dcm"
         self._make(folder := self.photographs / day)
@@ -97,16 +150,76 @@ class Spool:
         return {kind: self.name(path) for kind, path in paths.items()}
 
     def discard_objects(self, job_id: int, token: str) -> None:
+        """Delete what one attempt wrote."""
         self.delete(map(self.name, self._results_of(job_id).glob(f"{job_id}-{token}-*")))
 
     def has(self, name: str) -> bool:
+        """Whether a file is there, sound or not."""
         return (self.root / name).exists()
 
+    def damage(self, name: str, digest: str) -> str | None:
+        """What is wrong with a stored file, if anything. With no digest, it need only be there."""
+        path = self.root / name
+        try:
+            if not path.stat().st_size:
+                return "is empty"
+            return "is damaged" if file_digest(path) != digest and digest else None
+        except FileNotFoundError:
+            return "is missing"
+        except OSError as error:
+            return f"cannot be read: {error.strerror}"
+
+    def take_copy(self, source: Path, name: str, digest: str = "", *, durably: bool = True) -> None:
+        """Copy a file in. It gets its name, in place of any other, once it has proved whole."""
+        path = self.root / name
+        path.parent.mkdir(0o700, parents=True, exist_ok=True)
+        draft = self.root / f"{secrets.token_hex(8)}.partial"
+        try:
+            shutil.copyfile(source, draft)
+            draft.chmod(0o600)
+            if digest and file_digest(draft) != digest:
+                raise OSError(f"The copy of {name} in {self.root} differs from its source")
+            if durably:
+                sync(draft)
+            draft.replace(path)
+            if durably:
+                sync(path.parent)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def write_once(self, name: str, content: str) -> str:
+        """Write a small file durably unless it is there already, and return what it holds."""
+        if not (path := self.root / name).exists():
+            # Unlike a rename, a link never replaces what another node has written.
+            with self._draft(content) as draft, suppress(FileExistsError):
+                path.hardlink_to(draft)
+        return path.read_text()
+
+    def write_anew(self, name: str, content: str) -> None:
+        """Write a small file durably, whole or not at all."""
+        with self._draft(content) as draft:
+            draft.replace(self.root / name)
+
+    @contextmanager
+    def _draft(self, content: str) -> Iterator[Path]:
+        draft = self.root / f"{secrets.token_hex(8)}.partial"
+        try:
+            draft.touch(0o600)
+            draft.write_text(content)
+            self.give_to_owner([draft])
+            sync(draft)
+            yield draft
+        finally:
+            draft.unlink(missing_ok=True)
+        sync(self.root)
+
     def delete(self, names: Iterable[str]) -> None:
+        """Delete those of these files that are there."""
         for name in names:
             (self.root / name).unlink(missing_ok=True)
 
     def name(self, path: Path) -> str:
+        """What the queue calls a file."""
         return path.relative_to(self.root).as_posix()
 
     def _results_of(self, job_id: int) -> Path:
@@ -119,12 +232,15 @@ class Spool:
             self._synced.add(folder)
 
 
+def is_spool_name(path: Path) -> bool:
+    """Whether `Spool.keep` gave a photograph its name, and no person did."""
+    return bool(re.fullmatch(r"[0-9]{1,19}-[0-9a-f]{8}-([0-9a-f]{2})*\.dcm", path.name))
+
+
 def origin_of(path: Path) -> tuple[float, str]:
-    """When and from whom a spool file came. One that was put there by hand has no sender."""
-    with suppress(ValueError):
-        nanoseconds, _, sender = path.stem.split("-")
-        return int(nanoseconds) / 1e9, bytes.fromhex(sender).decode()
-    return path.stat().st_mtime, ""
+    """When and from whom a photograph came, by the name that `Spool.keep` gave it."""
+    nanoseconds, _, sender = path.stem.split("-")
+    return int(nanoseconds) / 1e9, bytes.fromhex(sender).decode(errors="replace")
 
 
 def token_of(path: Path) -> str:
@@ -133,6 +249,7 @@ def token_of(path: Path) -> str:
 
 
 def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -142,11 +259,12 @@ def sync(path: Path) -> None:
 
 def _is_locked(path: Path) -> bool:
     with suppress(FileNotFoundError, NotADirectoryError), path.open("r+") as lock:
-        return not _lock(lock, fcntl.LOCK_EX)
+        return not try_lock(lock, fcntl.LOCK_EX)
     return False
 
 
-def _lock(file: IO[str], mode: int) -> bool:
+def try_lock(file: IO[str], mode: int = fcntl.LOCK_EX) -> bool:
+    """Lock a file until it is closed. False if another holds it."""
     try:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,33 +1,28 @@
 """What Prometheus is told. `deploy/alerts.yml` watches these."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 
 from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from fundus_db import queries
-from fundus_db.database import Database
+from fundus_db.database import Database, DatabaseError
 from fundus_db.tables import LIVE, REPLAY, JobState
 from fundusd.config import Settings
-from fundusd.deliver.outbox import Outbox
 from fundusd.store.spool import Spool
+from fundusd.web.site import Site
 
 _VERDICTS = "ok", "ungradable", "skipped", "failed"
 
 
 class Metrics(Collector):
-    def __init__(
-        self,
-        settings: Settings,
-        spool: Spool,
-        database: Database,
-        senders: Callable[[], Sequence[Outbox]],
-    ) -> None:
+    """Counts what the daemon reports, and reads the rest from the queue at each scrape."""
+
+    def __init__(self, settings: Settings, spool: Spool, database: Database) -> None:
         self._settings, self._spool, self._database = settings, spool, database
-        self._senders = senders
         self.registry = CollectorRegistry()
-        self.registry.register(self)
         self._answers = Counter(
             "fundusd_received",
             "Files offered, by the answer given.",
@@ -41,14 +36,21 @@ class Metrics(Collector):
         for sender in settings.senders:
             self._label(sender.label)
 
+    def watch(self, site: Site) -> None:
+        """Begin to report the gauges, now that the daemon's parts are there."""
+        self._site = site
+        self.registry.register(self)
+
     def count_answer(self, sender: str, status: int) -> None:
+        """Count a C-STORE."""
         self._answers.labels(self._label(sender), "refused" if status else "stored").inc()
 
     def count_verdict(self, sender: str, verdict: str) -> None:
+        """Count a live job that has ended."""
         self._verdicts.labels(self._label(sender), verdict).inc()
 
     def _label(self, sender: str) -> str:
-        """Series start at 0, or a rate would miss their first step."""
+        """A sender's label. Its series start at 0, or a rate would miss their first step."""
         if sender not in self._labels:
             if len(self._labels) > len(self._settings.senders) + 100:
                 return "other"
@@ -60,6 +62,21 @@ class Metrics(Collector):
         return sender
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        """Give the gauges. Those of health come even if the database does not answer."""
+        health = self._site.health()
+        yield GaugeMetricFamily("fundusd_healthy", "1 if /health says ok.", health.status == "ok")
+        causes = dict.fromkeys((*health.faults, *health.troubles), 1)
+        yield _gauge("trouble", "1 for each cause that /health names.", "cause", causes)
+        up = {o.destination.name: o.trouble is None for o in self._site.runner.outboxes}
+        yield _gauge(
+            "destination_up", "0 if it could not be reached when last called.", "destination", up
+        )
+        room = self._spool.free_bytes() - self._settings.storage.reserve_mb * 2**20
+        yield GaugeMetricFamily("fundusd_disk_room_bytes", "Free space above the reserve.", room)
+        with suppress(DatabaseError):
+            yield from self._of_queue()
+
+    def _of_queue(self) -> Iterator[GaugeMetricFamily]:
         database = self._database
         priorities = {"live": LIVE, "replay": REPLAY}
         queued = {
@@ -68,7 +85,7 @@ class Metrics(Collector):
         yield _gauge("queued", "Jobs that wait for a worker.", "priority", queued)
         jobs = {
             state: queries.count_jobs(database, state)
-            for state in ("running", "failed", "unrouted")
+            for state in ("running", "failed", "unrouted", "damaged", "corrected")
         }
         yield _gauge("jobs", "Jobs in these states.", "state", jobs)
 
@@ -81,10 +98,6 @@ class Metrics(Collector):
                 open_deliveries.add_metric([name, state], count)
         yield open_deliveries
 
-        up = {sender.destination.name: sender.trouble is None for sender in self._senders()}
-        yield _gauge(
-            "destination_up", "0 if it could not be reached when last called.", "destination", up
-        )
         seen = {
             label: queries.last_received(database, label) or 0 for label in sorted(self._labels)
         }
@@ -94,8 +107,6 @@ class Metrics(Collector):
             "sender",
             seen,
         )
-        room = self._spool.free_bytes() - self._settings.storage.reserve_mb * 2**20
-        yield GaugeMetricFamily("fundusd_disk_room_bytes", "Free space above the reserve.", room)
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:

@@ -6,39 +6,51 @@ from functools import partial
 
 from starlette.responses import PlainTextResponse, Response
 
-from fundus_db import actions, queries, studies
-from fundus_db.database import Database
+from fundus_db import actions, history, queries, studies
 from fundus_db.queries import Selection
+from fundus_db.states import STATES, states_of
 from fundus_db.tables import LIVE, REPLAY, Job, JobState
 from fundusd.analysis.picture import draw_stored
 from fundusd.analysis.protocol import missing_views
 from fundusd.errors import UnreadableError, UsageError
+from fundusd.store.routing import routes_today
 from fundusd.store.selection import job_number, select
+from fundusd.web.site import Site
 from fundusd.web.visit import Page, Visit, go_back
 
 _NEEDS = {
     "failed": ("Failed", "Have the photograph sent again, or mend the cause and retry."),
+    "damaged": ("Damaged", "Have the photograph sent again, or take its files from a backup."),
     "refused": ("Refused", "Enable the class on the destination, then retry."),
     "held": ("Held", "Release one only when you know that it will be filed rightly."),
     "withdraw": (
         "To withdraw",
         "Corrected after sending. Delete its objects from the destination.",
     ),
-    "corrected": ("Corrected", "It came again under another patient, study or side."),
+    "corrected": (
+        "Corrected",
+        "It came again under another patient, study or side. "
+        "Under a new UID, confirm a correction, or dismiss a deliberate copy.",
+    ),
     "unrouted": ("No destination", "No destination in the settings takes it."),
     "retake": ("Ungradable", "Have the photograph taken again."),
     "disputed": ("Side in dispute", "The header and the pixels name different eyes."),
 }
 _EACH, _PAGE, _MATCHES, _COUNTED = 8, 100, 300, 1000
-_ACTIONS: dict[str, Callable[[Database, int], bool]] = {
-    "retry": actions.retry,
-    "replay": partial(actions.replay, method=None, model=None, send=True),
-    "dismiss": actions.dismiss,
+_ACTIONS: dict[str, Callable[[Site, Job], bool]] = {
+    "retry": lambda site, job: actions.retry(
+        site.database, job.id, routes_today(site.settings, site.spool, job)
+    ),
+    "replay": lambda site, job: actions.replay(site.database, job.id, None, None, send=True),
+    "confirm": lambda site, job: actions.confirm(site.database, job.id),
+    "dismiss": lambda site, job: actions.dismiss(site.database, job.id),
 }
 
 
 @dataclass(frozen=True)
 class Study:
+    """One row of a list of studies."""
+
     job: Job
     """The newest of those that were looked for."""
     jobs: list[Job]
@@ -46,14 +58,13 @@ class Study:
 
 
 def overview(visit: Visit) -> Response:
+    """What is wrong, what needs a person, and what waits."""
     site, database = visit.site, visit.site.database
     found = {
         state: list(queries.find(database, Selection(states=(state,)), _EACH + 1))
         for state in _NEEDS
     }
-    found["corrected"] = [
-        job for job in found["corrected"] if "withdraw" not in queries.states_of(job)
-    ]
+    found["corrected"] = [job for job in found["corrected"] if "withdraw" not in states_of(job)]
     needs = [
         (state, *_NEEDS[state], jobs[:_EACH], len(jobs) > _EACH)
         for state, jobs in found.items()
@@ -68,13 +79,10 @@ def overview(visit: Visit) -> Response:
         "Replayed or fetched, waiting": count(JobState.QUEUED, REPLAY),
         "Being analysed": count(JobState.RUNNING),
     }
+    troubles = site.destination_troubles()
     destinations = [
-        (
-            s.destination.name,
-            s.trouble,
-            queries.count_pending(database, s.destination.name, _COUNTED),
-        )
-        for s in site.runner.outboxes
+        (d.name, troubles.get(d.name), queries.count_pending(database, d.name, _COUNTED))
+        for d in site.settings.destinations
     ]
     return visit.page(
         "overview",
@@ -84,12 +92,12 @@ def overview(visit: Visit) -> Response:
         queue=queue,
         destinations=destinations,
         most=_COUNTED,
-        health=site.health(),
         free=site.spool.free_bytes(),
     )
 
 
 def study_list(visit: Visit) -> Response:
+    """The studies that match a search and its filters."""
     database, url = visit.site.database, visit.request.url
     keys = "search", "sender", "state", "since", "until", "lacking", "after"
     asked = {
@@ -117,11 +125,12 @@ def study_list(visit: Visit) -> Response:
         older=older,
         cut_short=len(selection.ids) == _MATCHES,
         senders=dict.fromkeys(sender.label for sender in visit.site.settings.senders),
-        states=queries.STATES,
+        states=STATES,
     )
 
 
 def study(visit: Visit, job: Job) -> Response:
+    """The photographs of one job's study."""
     (whole,) = _studies(visit, [job])
     ids = tuple(sorted(one.id for one in whole.jobs)[-_MATCHES:]) or (job.id,)
     jobs = list(queries.find(visit.site.database, Selection(ids=ids)))[::-1]
@@ -129,6 +138,7 @@ def study(visit: Visit, job: Job) -> Response:
 
 
 def photograph(visit: Visit, job: Job) -> Response:
+    """One job, with its result, deliveries and history."""
     from fundusd.analysis.result import Result
 
     found = Result.from_stored(job.results[-1].analysis).record("") if job.results else None
@@ -136,6 +146,7 @@ def photograph(visit: Visit, job: Job) -> Response:
 
 
 def picture(visit: Visit, job: Job) -> Response:
+    """A job's photograph as a JPEG, with its marks unless it is asked for plain."""
     marked = job.results and "plain" not in visit.request.query_params
     request = visit.site.spool.root / job.file, job.results[-1].analysis if marked else None
     visit.audit("viewed picture", [job])
@@ -146,10 +157,11 @@ def picture(visit: Visit, job: Job) -> Response:
 
 
 def act(name: str, visit: Visit, job: Job) -> Response:
-    if not _ACTIONS[name](visit.site.database, job.id):
+    """Do what a button stands for, in the user's name."""
+    if not _ACTIONS[name](visit.site, job):
         return visit.sorry(f"Job {job.id} has nothing to {name} now. Nothing was changed.", 409)
     visit.audit(name, [job])
-    actions.credit(visit.site.database, job.id, f"{name} was asked for by {visit.user}")
+    history.note_jobs(visit.site.database, [job.id], f"{name} was asked for by {visit.user}")
     visit.site.runner.wake_all()
     return go_back(visit.form)
 

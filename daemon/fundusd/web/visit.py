@@ -11,7 +11,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
 from fundus_db.actions import RETRIED, can_replay, needs_a_person
-from fundus_db.queries import states_of
+from fundus_db.states import states_of
 from fundus_db.tables import Job
 from fundusd.analysis.records import printable
 from fundusd.logs import log
@@ -40,6 +40,8 @@ TEMPLATES.tests |= {
 
 @dataclass(frozen=True)
 class Visit:
+    """A request, who made it, and the form that came with it."""
+
     site: Site
     request: Request
     user: str
@@ -48,21 +50,23 @@ class Visit:
     form: dict[str, str]
 
     def audit(self, what: str, jobs: Iterable[Job]) -> None:
-        """Jobs stand for their patients, whom a log never names."""
+        """Log what the user saw or did. Jobs stand for their patients, whom a log never names."""
         address = self.request.client and self.request.client.host
         log.info(what, user=self.user, address=address, jobs=sorted({job.id for job in jobs}))
 
     def page(self, name: str, shown: Iterable[Job], status: int = 200, **context: Any) -> Response:
-        """`shown` are the jobs whose patients it shows."""
+        """Render a page, and log that the user saw the patients of the jobs `shown`."""
         self.audit(f"viewed {name}", shown)
         url = self.request.url
         here = f"{url.path}?{url.query}".rstrip("?")
         template = TEMPLATES.get_template(f"{name}.html")
+        context["health"] = self.site.health()
         return HTMLResponse(
             template.render(context, user=self.user, token=self.token, here=here), status
         )
 
     def sorry(self, message: str, status: int) -> Response:
+        """A page that says why nothing was done."""
         return self.page("message", (), status, message=message)
 
 
@@ -70,6 +74,6 @@ Page = Callable[[Visit], Response]
 
 
 def go_back(form: dict[str, str]) -> Response:
-    """To the page that a form names, if that is one of these."""
+    """Redirect to the page that a form names, if that is one of these."""
     back = form.get("back", "")
     return RedirectResponse(back if re.fullmatch(r"/(\w[!-~]*)?", back) else "/", 303)

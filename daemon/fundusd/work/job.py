@@ -8,22 +8,25 @@ from pydicom import Dataset
 
 from fundus_db import queries, studies
 from fundus_db.database import Database
-from fundus_db.deliveries import Parcel
-from fundus_db.jobs import Claim, Lineage, Outcome
-from fundus_db.tables import Concern, JobState
+from fundus_db.deliveries import NewDelivery
+from fundus_db.duplicates import Comparison, forwarded_to, others_with_uid
+from fundus_db.jobs import Claim, Outcome
+from fundus_db.tables import ORIGINAL, Concern, Job, JobState
 from fundus_detector.detector import load_detector
 from fundusd.analysis.pipeline import READ_WIDTH, Analysis, analyse
 from fundusd.analysis.protocol import view_of
 from fundusd.analysis.result import Result
 from fundusd.config import Settings
-from fundusd.errors import UnreadableError
-from fundusd.images.photograph import Photograph, read_photograph
+from fundusd.errors import NotAPhotographError
+from fundusd.header import read_dicom
+from fundusd.images.photograph import Photograph, photograph_in
 from fundusd.objects.build import build_objects
 from fundusd.objects.encoding import encode
 from fundusd.objects.origin import Origin
-from fundusd.store.routing import destinations_for, route_objects
+from fundusd.store import digests
+from fundusd.store.routing import destinations_for, route_objects, route_original
 from fundusd.store.spool import Spool
-from fundusd.work.resent_uids import compare_with_last, fingerprint
+from fundusd.work import resent_uids
 
 StoredObjects = dict[str, dict[str, str]]
 """Each object's spool file and UIDs, by kind."""
@@ -43,29 +46,61 @@ class Attempt:
 
         `announce` is told early which destinations will get objects.
         """
-        photograph, header = self._read()
-        lineage = self._compare_with_last(photograph)
-        if lineage.copy_of:
-            return Outcome(JobState.SKIPPED, f"a copy of job {lineage.copy_of}", lineage)
-        announce(self._recipients(header))
+        if cause := self.spool.damage(self.job.file, self.job.digest):
+            return Outcome(JobState.FAILED, f"its file in the spool {cause}", damaged=True)
+        header, pixel_digest, photograph = self._read()
+        comparison, copies = self._compare(photograph, pixel_digest)
+        originals = self._route_original(header, comparison, copies)
+        if isinstance(photograph, NotAPhotographError):
+            return Outcome(JobState.SKIPPED, str(photograph), comparison, deliveries=originals)
+        recipients = self._recipients(header, copies)
+        if resent_uids.adds_nothing(copies, recipients):
+            reason = f"a copy of job {comparison.copy_of}"
+            return Outcome(JobState.SKIPPED, reason, comparison, deliveries=originals)
+        announce(recipients if self.job.send else ())
         analysis = self._detect(photograph)
-        objects = self._build_objects(analysis, header, lineage)
-        parcels = self._route(objects, header, lineage)
-        return _outcome(analysis.result, lineage, objects, parcels)
+        objects = self._build_objects(analysis, header, comparison, copies)
+        routed = self._route(objects, header, comparison, recipients)
+        return _outcome(analysis.result, comparison, objects, [*originals, *routed])
 
-    def _read(self) -> tuple[Photograph, Dataset]:
-        photograph = read_photograph(self.spool.root / self.job.file, READ_WIDTH)
-        if photograph.header is None:
-            raise UnreadableError("not a DICOM file")
-        return photograph, photograph.header
+    def _read(self) -> tuple[Dataset, str | None, Photograph | NotAPhotographError]:
+        """The header, the digest of the pixel data, and the photograph or why it is none."""
+        dataset = read_dicom(self.spool.root / self.job.file)
+        pixel_digest = digests.pixel_digest(dataset)
+        try:
+            return dataset, pixel_digest, photograph_in(dataset, READ_WIDTH)
+        except NotAPhotographError as error:
+            return dataset, pixel_digest, error
 
-    def _compare_with_last(self, photograph: Photograph) -> Lineage:
-        picture = fingerprint(photograph.pixels, photograph.width, photograph.height)
-        return compare_with_last(self.job, picture, queries.last_with_uid(self.database, self.job))
+    def _compare(
+        self, photograph: Photograph | NotAPhotographError, pixel_digest: str | None
+    ) -> tuple[Comparison, list[Job]]:
+        """How it stands to the others with its UID, and those of them that it is a copy of."""
+        picture = b""
+        if isinstance(photograph, Photograph):
+            size = photograph.width, photograph.height
+            picture = resent_uids.fingerprint(photograph.pixels, *size)
+        others = others_with_uid(self.database, self.job.sop_instance_uid, self.job.id)
+        comparison = resent_uids.compare(self.job, picture, pixel_digest, others)
+        return comparison, resent_uids.earlier_copies(comparison, others)
 
-    def _recipients(self, header: Dataset) -> tuple[str, ...]:
+    def _route_original(
+        self, header: Dataset, comparison: Comparison, copies: list[Job]
+    ) -> list[NewDelivery]:
+        """Intake forwards only what is surely new. The rest goes where it has not gone before."""
+        job = self.job
+        routed = route_original(self.settings, job, header, reuses_uid=comparison.reuses_uid)
+        if not routed or job.fingerprint is not None or any(c.corrected_by for c in copies):
+            return []
+        ids = [job.id, *(copy.id for copy in copies)]
+        have_it = forwarded_to(self.database, job, ids, comparison.pixel_digest)
+        return [new for new in routed if new.destination not in have_it]
+
+    def _recipients(self, header: Dataset, copies: list[Job]) -> tuple[str, ...]:
+        """The destinations for its results, but for those that have them from a copy."""
+        served = resent_uids.served_by(copies)
         destinations = destinations_for(self.settings, self.job.sender, header)
-        return tuple(d.name for d in destinations if self.job.send and d.send != ("original",))
+        return tuple(d.name for d in destinations if d.send != (ORIGINAL,) and d.name not in served)
 
     def _detect(self, photograph: Photograph) -> Analysis:
         """A replay may name its own method and model."""
@@ -75,15 +110,17 @@ class Attempt:
         return analyse(self.spool.root / job.file, load_detector(method, model), photograph)
 
     def _build_objects(
-        self, analysis: Analysis, header: Dataset, lineage: Lineage
+        self, analysis: Analysis, header: Dataset, comparison: Comparison, copies: list[Job]
     ) -> StoredObjects:
         """Build them, and write them to the spool."""
         job, settings = self.job, self.settings
+        # A copy's objects get the UIDs of the first's, in case one archive gets both.
+        digest = copies[-1].digest if copies else job.digest
         origin = Origin(
             header,
             self.database.installation,
             edition=f"{job.replay} {analysis.result.landmarks.model}" if job.replay else "",
-            revision=f"{lineage.revision} {job.digest}" if lineage.revision else "",
+            revision=f"{comparison.revision} {digest}" if comparison.revision else "",
             place=studies.place_in_study(self.database, job.id),
         )
         destinations = destinations_for(settings, job.sender, header)
@@ -100,6 +137,7 @@ class Attempt:
         return {
             kind: {
                 "file": files[kind],
+                "digest": digests.bytes_digest(encoded[kind]),
                 "sop_class_uid": str(dataset.SOPClassUID),
                 "sop_instance_uid": str(dataset.SOPInstanceUID),
                 "series_uid": str(dataset.SeriesInstanceUID),
@@ -115,27 +153,33 @@ class Attempt:
         reports = [report for report in reports if report["sop_instance_uid"] in routed] or reports
         return reports[-1] if reports else None
 
-    def _route(self, objects: StoredObjects, header: Dataset, lineage: Lineage) -> list[Parcel]:
-        if not self.job.send:
-            return []
-        return route_objects(
-            self.settings, self.job.sender, header, objects, reuses_uid=lineage.reuses_uid
+    def _route(
+        self,
+        objects: StoredObjects,
+        header: Dataset,
+        comparison: Comparison,
+        recipients: tuple[str, ...],
+    ) -> list[NewDelivery]:
+        routed = route_objects(
+            self.settings, self.job.sender, header, objects, reuses_uid=comparison.reuses_uid
         )
+        return [new for new in routed if self.job.send and new.destination in recipients]
 
 
 def _outcome(
-    result: Result, lineage: Lineage, objects: StoredObjects, parcels: list[Parcel]
+    result: Result, comparison: Comparison, objects: StoredObjects, routed: list[NewDelivery]
 ) -> Outcome:
     return Outcome(
         state=JobState.DONE if objects else JobState.SKIPPED,
         reason=result.reason,
-        lineage=lineage,
+        comparison=comparison,
         verdict=result.landmarks.status,
         analysis=result.stored(),
         objects=objects,
-        parcels=parcels,
+        deliveries=routed,
         view=view_of(result),
         concern=_concern(result),
+        blank=not comparison.fingerprint or resent_uids.is_blank(comparison.fingerprint),
     )
 
 

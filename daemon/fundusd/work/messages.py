@@ -9,6 +9,8 @@ class Progress(NamedTuple):
     job_id: int = 0
     token: str | None = None
     analysing: bool = False
+    trouble: str | None = None
+    """What keeps it from its work."""
 
 
 class ObjectsComing(NamedTuple):

@@ -55,6 +55,12 @@ class Workers:
         """How many have started."""
         return sum(child.progress is not None for child in self._children)
 
+    @property
+    def troubles(self) -> list[str]:
+        """What keeps any of them from its work."""
+        reports = (child.progress for child in list(self._children))
+        return [report.trouble for report in reports if report and report.trouble]
+
     def wake(self) -> None:
         """Have the idle ones look for a job now."""
         for child in list(self._children):

@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from fundus_db import jobs
 from fundus_db.database import DatabaseError
@@ -53,7 +54,7 @@ def work(parent: Connection, settings: Settings, wakeup: Wakeup) -> None:
             log.warning("queue out of reach", reason=str(error))
             busy = False
         if not busy:
-            parent.send(Progress())
+            parent.send(Progress(trouble=worker.trouble))
         wakeup.wait(0 if busy else POLL_SECONDS)
 
 
@@ -65,25 +66,33 @@ class Worker:
         self._spool = Spool(settings.storage.directory)
         self._database = open_database(settings.storage, self._spool)
         load_detector(settings.analysis.method, settings.analysis.model)
+        self._disk_fault: str | None = None
+
+    @property
+    def trouble(self) -> str | None:
+        """Why its last try at a job came to nothing, if the disk or the database was the cause."""
+        return self._database.trouble or self._disk_fault
 
     def work_once(self) -> bool:
         """Do one job, and say whether there was one to do. Raises `DatabaseError`."""
         job = jobs.claim(self._database)
         if job is None:
+            self._disk_fault = None
             return False
-        self._parent.send(Progress(job.id, job.token, analysing=True))
+        self._parent.send(Progress(job.id, job.token, analysing=True, trouble=self.trouble))
         log.info("claimed", job=job.id)
         started = time.monotonic()
         outcome = self._process(job)
         if outcome is None:
             return False
+        self._disk_fault = None
         if not self._record(job, outcome):
             self._spool.discard_objects(job.id, job.token)
             log.warning("claim lost", job=job.id)
             return True
         verdict = outcome.verdict or outcome.state
         self._parent.send(Finished(job.sender, verdict, job.priority == LIVE))
-        took, deliveries = round(1000 * (time.monotonic() - started)), len(outcome.parcels)
+        took, deliveries = round(1000 * (time.monotonic() - started)), len(outcome.deliveries)
         log.info(outcome.state, job=job.id, reason=outcome.reason, deliveries=deliveries, ms=took)
         return True
 
@@ -94,18 +103,26 @@ class Worker:
             return attempt.run(lambda names: self._parent.send(ObjectsComing(names)))
         except Exception as error:
             self._spool.discard_objects(job.id, job.token)
-            if isinstance(error, DatabaseError) or getattr(error, "errno", None) in _NO_ROOM:
-                self._parent.send(Progress())
+            if isinstance(error, DatabaseError) or self._is_disk_fault(error):
+                if isinstance(error, OSError):
+                    self._disk_fault = f"results cannot be written: {error.strerror}"
+                self._parent.send(Progress(trouble=self.trouble))
                 log.warning("postponed", job=job.id, reason=str(error))
                 jobs.release(self._database, job.id, job.token)
                 return None
             status, reason = verdict_for(error, "a file in the spool cannot be used")
             return Outcome(JobState.SKIPPED if status == "skipped" else JobState.FAILED, reason)
 
+    def _is_disk_fault(self, error: Exception) -> bool:
+        """Whether the spool cannot take results, which would be so for any job."""
+        return isinstance(error, OSError) and (
+            error.errno in _NO_ROOM or Path(str(error.filename)).is_relative_to(self._spool.results)
+        )
+
     def _record(self, job: Claim, outcome: Outcome) -> bool:
         """False if the claim has passed to another worker."""
         while True:
-            self._parent.send(Progress(job.id, job.token))
+            self._parent.send(Progress(job.id, job.token, trouble=self._database.trouble))
             try:
                 return jobs.finish(self._database, job.id, job.token, outcome)
             except DatabaseError as error:

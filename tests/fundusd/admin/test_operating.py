@@ -4,7 +4,6 @@ import csv
 import io
 import shutil
 import threading
-import time
 from itertools import pairwise
 
 import cv2
@@ -13,8 +12,6 @@ from tests.rig import camera, reading
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Pacs, source_of
 from tests.rig.programs import records, until
-
-from fundus_db.tables import Job
 
 
 def uids(datasets):
@@ -74,7 +71,7 @@ def test_header_text_stays_text_and_out_of_logs_and_metrics(serve, tmp_path):
     (shown,) = records(
         daemon.command("queue", "show", 1, "--format", "jsonl", "--picture", tmp_path / "p.jpg")
     )
-    assert [event["event"] for event in shown["history"]] == ["received from CAMERA", "done"]
+    assert [event["event"] for event in shown["history"][:2]] == ["received from CAMERA", "done"]
     assert cv2.imread(tmp_path / "p.jpg").shape[1] == camera.SIZE
 
 
@@ -109,34 +106,21 @@ def test_an_export_carries_on_where_it_ended(serve, tmp_path):
     assert "is not a date" in daemon.command("export", "--since", "01/02/2027", status=2).stderr
 
 
-def test_prune_and_retention_take_only_what_was_accepted_unless_its_state_is_named(pacs, serve):
-    daemon = serve(destinations=[pacs.destination()])
-    held, other = camera.photograph(PatientID=""), camera.photograph(SOPClassUID=uid.CTImageStorage)
-    daemon.send(
-        camera.photograph(),
-        camera.photograph(),
-        held,
-        other,
-        camera.compressed(camera.jpeg()[:999]),
-    )
+def test_the_daemon_prunes_by_age_what_an_archive_has(pacs, serve):
+    settings = {
+        "senders": [{"ae_title": "ARCHIVE", "archive": True}, {"ae_title": "CAMERA"}],
+        "destinations": [pacs.destination(senders="all")],
+    }
+    daemon = serve(**settings)
+    daemon.send(camera.photograph(), camera.photograph(PatientID=""), ae_title="ARCHIVE")
+    daemon.send(camera.photograph())
     daemon.settled()
-
-    def left(*arguments, status=0):
-        daemon.command("queue", "prune", *arguments, status=status)
-        assert not daemon.stray_files()
-        return [job.id for job in daemon.jobs()]
-
-    assert left(status=2) == left("--since", "2001-01-31", "--dry-run") == [1, 2, 3, 4, 5]
     daemon.stop()
-    with daemon.database.write() as tx:
-        for number in (1, 3, 4, 5):
-            tx.rows.get(Job, number).received_at = time.time() - 9 * 86400
-    daemon.configure(destinations=[pacs.destination()], storage={"keep_days": 7})
+    daemon.configure(**settings, storage={"keep_days": 1e-6})
     daemon.start()
     until(lambda: '"pruned"' in daemon.log)
-    assert sorted(job.id for job in daemon.jobs()) == [2, 3, 4, 5]
-    assert left("--since", "2001-01-31") == left("--state", "done") == [3, 4, 5]
-    assert left("--state", "held", "--state", "skipped") == [5]
+    assert [job.id for job in daemon.jobs()] == [2, 3] and not daemon.stray_files()
+    assert 'no archive gets the photographs of "CAMERA"' in daemon.command("check", status=1).stdout
 
 
 def test_a_backup_taken_under_load_carries_on_with_no_second_report(pacs, serve, tmp_path):

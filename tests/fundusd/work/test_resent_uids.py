@@ -64,6 +64,7 @@ def test_a_copy_is_kept_and_skipped_even_after_pruning(site):
         "sent",
         "--state",
         "skipped",
+        "--discard-originals",
     )
     assert eye.jobs() == []
     assert [job.state for job in eye.send(coarse)] == ["skipped"]

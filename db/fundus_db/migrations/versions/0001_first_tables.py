@@ -13,6 +13,7 @@ _TEXT = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
+    """Make the tables of format 0001."""
     installation = op.create_table(
         "installation",
         sa.Column("name", _TEXT, primary_key=True),
