@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: demo test test-training models soak bench lock
+.PHONY: demo test test-training models soak fuzz bench lock
 
 demo: .venv/installed
 	$(BIN)/fundusd demo
@@ -28,6 +28,10 @@ models: .venv-train/installed
 
 soak: .venv/installed-dev
 	tests/isolated $(BIN)/python -m tests.campaign --photographs 30000 --kills 600
+
+fuzz: .venv/installed-dev
+	$(BIN)/python -m tests.fuzz parsers $(OPTIONS)
+	tests/isolated $(BIN)/python -m tests.fuzz receiver $(OPTIONS)
 
 bench: .venv/installed-dev
 	$(INSTALL) ".[train]"

@@ -64,6 +64,11 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
+def is_header_value(value: str) -> bool:
+    """Whether an HTTP header can hold this as it is."""
+    return value.isascii() and value.isprintable() and value == value.strip()
+
+
 def _postgresql(url: SecretStr) -> SecretStr:
     from sqlalchemy import exc, make_url
 
@@ -203,6 +208,7 @@ class Source(Peer):
 class Destination(Peer):
     url: HttpUrl | None = None
     authorization: SecretStr | None = None
+    authorization_file: Place | None = None
     commit: bool = False
     commit_seconds: float = Field(default=3600, gt=0)
     send: Annotated[tuple[Kind, ...], BeforeValidator(_listed), Field(min_length=1)] = DEFAULT_KINDS
@@ -212,7 +218,7 @@ class Destination(Peer):
     @model_validator(mode="after")
     def _can_be_called(self) -> Self:
         if not self.url:
-            if self.authorization:
+            if self.authorization or self.authorization_file:
                 raise ValueError("authorization goes with a url")
             return self._with_address()
         if self.host or self.port or self.commit or (self.tls and self.tls.server_name):
@@ -220,9 +226,12 @@ class Destination(Peer):
         if self.url.username or self.url.query or self.url.fragment:
             raise ValueError("a url takes no user, query or fragment; use authorization")
         secret = self.authorization.get_secret_value() if self.authorization else ""
-        if not (secret.isascii() and secret.isprintable() and secret == secret.strip()):
+        if secret and self.authorization_file:
+            raise ValueError("give authorization or authorization_file, not both")
+        if not is_header_value(secret):
             raise ValueError("authorization must be one line of ASCII, without spaces at its ends")
-        exposed = secret and not is_loopback((self.url.host or "").strip("[]"))
+        is_remote = not is_loopback((self.url.host or "").strip("[]"))
+        exposed = (secret or self.authorization_file) and is_remote
         if self.url.scheme != "https" and (self.tls or exposed):
             raise ValueError("with tls or authorization, the url must start with https://")
         return self

@@ -40,6 +40,8 @@ def reading(what: str) -> Iterator[None]:
         yield
     except (UnreadableError, NotAPhotographError):
         raise
+    except MemoryError:
+        raise TooLargeError(f"there is not enough memory for {what}") from None
     except RecursionError:
         raise UnreadableError("its sequences are nested too deeply") from None
     except Exception as error:

@@ -1,9 +1,13 @@
 """Parsing DICOM files, and reading the header values that fundusd acts on."""
 
+import io
 import zlib
+from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any, BinaryIO
+from weakref import WeakKeyDictionary
 
 from pydicom import Dataset, Sequence, config, dcmread, filereader, uid
 from pydicom.dataelem import RawDataElement, convert_raw_data_element
@@ -11,9 +15,14 @@ from pydicom.multival import MultiValue
 from pydicom.tag import Tag
 
 from fundusd.errors import reading
-from fundusd.limits import check_bytes
+from fundusd.limits import check_bytes, check_header
 
+_LONGEST_VALUE = 2**16
+"""Bytes. More is no text that fundusd acts on, and could be millions of values."""
 _tag = lru_cache(1024)(Tag)
+_read_elements = filereader.data_element_generator
+_parsed = WeakKeyDictionary[BinaryIO, SimpleNamespace]()
+"""How much has been parsed of each stream."""
 
 
 def skip_value_checks() -> None:
@@ -25,8 +34,12 @@ def skip_value_checks() -> None:
 def read_dicom(path: Path, *, pixels: bool = True) -> Dataset:
     """Parse a file, with or without a preamble. Raises `UnreadableError` or `OSError`."""
     check_bytes(path.stat().st_size)
-    with reading("the DICOM data set"):
-        dataset = dcmread(path, force=True, stop_before_pixels=not pixels)
+    with reading("the DICOM data set"), path.open("rb") as file:
+        start = file.read(132)
+        file.seek(0)
+        lacks_preamble = start.startswith(b"DICM") and not start.endswith(b"DICM")
+        source = io.BytesIO(bytes(128) + file.read()) if lacks_preamble else file
+        dataset = dcmread(source, force=True, stop_before_pixels=not pixels)
         if "TransferSyntaxUID" not in dataset.file_meta:
             implicit, little = dataset.original_encoding
             explicit = uid.ExplicitVRLittleEndian if little else uid.ExplicitVRBigEndian
@@ -44,10 +57,26 @@ def _inflate(deflated: bytes, window: int) -> bytes:
         check_bytes(size)
         if inflater.eof:
             break
-    return zlib.decompress(deflated, window)
+    return zlib.decompress(deflated, window, size + 1)
 
 
-# pydicom has no setting for how much it will inflate.
+def _read_counted(stream: BinaryIO, *arguments: Any, **options: Any) -> Iterator[Any]:
+    """pydicom calls this for the data set, and for each item of a sequence."""
+    count = _parsed.setdefault(stream, SimpleNamespace(items=0, attributes=0))
+    count.items += 1
+    check_header(count.items, count.attributes)
+
+    def elements() -> Iterator[Any]:
+        for element in _read_elements(stream, *arguments, **options):
+            count.attributes += 1
+            check_header(count.items, count.attributes)
+            yield element
+
+    return elements()
+
+
+# pydicom has no setting for how much it will inflate or parse.
+vars(filereader)["data_element_generator"] = _read_counted
 vars(filereader)["zlib"] = SimpleNamespace(decompress=_inflate, MAX_WBITS=zlib.MAX_WBITS)
 
 
@@ -63,6 +92,8 @@ def values(dataset: Dataset, keyword: str | int) -> list[str]:
         if (element := dataset.get_item(_tag(keyword))) is None:
             return []
         if isinstance(element, RawDataElement):
+            if len(element.value or b"") > _LONGEST_VALUE:
+                return []
             # Decoding a copy leaves the bytes in place for `raw`.
             encoding = dataset.original_character_set
             element = convert_raw_data_element(element, encoding=encoding, ds=dataset)
@@ -89,6 +120,12 @@ def number(dataset: Dataset, keyword: str, default: int = 0) -> int:
     """An attribute's value as a whole number, or `default` if it is none."""
     value = text(dataset, keyword)
     return int(value) if value.isdecimal() else default
+
+
+def items(dataset: Dataset, keyword: str) -> list[Dataset]:
+    """A sequence's items; none if it is missing, or is no sequence."""
+    found = dataset.get(keyword)
+    return list(found) if isinstance(found, Sequence) else []
 
 
 def header_side(dataset: Dataset) -> str | None:

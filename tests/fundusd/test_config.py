@@ -70,6 +70,7 @@ def test_a_file_saved_on_windows_reads_the_same_or_names_the_cause(load):
         ('[[destinations]]\nname = "a"\nhost = "b"', "it needs ae_title and port"),
         (PACS + 'url = "https://a.example"', "a url takes no host"),
         (WEB + 'authorization = "Bearer x"', "must start with https://"),
+        (WEB + 'authorization_file = "token"', "must start with https://"),
         (WEB + "tls = {}", "must start with https://"),
         (PACS + 'tls = {key = "k"}', "both certificate and key"),
         ('listen.tls = {certificate = "c", key = "k"}', "listen.tls.trust"),

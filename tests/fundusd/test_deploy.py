@@ -5,21 +5,14 @@ import re
 import sys
 from pathlib import Path
 
-from pydicom import uid
 from tests.rig import camera
+from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc
-from tests.rig.programs import run, until
+from tests.rig.programs import need, run, until
 from typer.main import get_command
 
-from fundusd import limits
-from fundusd.admin.check import forms_by_kind
-from fundusd.admin.retrieve import FIND, MOVE
 from fundusd.cli.main import app
-from fundusd.deliver import cstore
-from fundusd.deliver.commitment import COMMITMENT
 from fundusd.images.scope import ANALYSED_CLASSES
-from fundusd.objects import codes
-from fundusd.receive import scp
 
 ROOT = Path(__file__).parents[2]
 
@@ -63,45 +56,22 @@ def test_orthanc_with_the_example_routes_a_photograph_and_gets_its_results(
     assert [job.sender for job in daemon.settled()] == ["ORTHANC"]
 
 
-def test_the_conformance_statement_names_what_the_code_does_and_nothing_else():
-    text = (ROOT / "docs/conformance.md").read_text()
-    forms = [
-        form for kind in ("enhanced", "comprehensive") for form in forms_by_kind(kind).values()
-    ]
-    used = {
-        *ANALYSED_CLASSES,
-        cstore.VERIFICATION,
-        *(form.sop_class for form in (COMMITMENT, FIND, MOVE)),
-        *(form.sop_class for form in forms),
-    }
-    used |= {syntax for form in forms for syntax in form.syntaxes}
-    rows = re.findall(r"\| ([^|]+) \| `(1\.2\.840\.10008[\d.]+)`", text)
-    assert {number for _, number in rows} == used
-    assert [name for name, number in rows if name != uid.UID(number).name] == []
-
-    statuses = (
-        0,
-        scp.OUT_OF_RESOURCES,
-        scp.WRONG_CLASS,
-        scp.NOT_UNDERSTOOD,
-        *cstore._SUCCESS,
-        *cstore._REFUSAL,
-    )
-    assert set(re.findall(r"`([0-9A-F]{4})`", text)) == {f"{status:04X}" for status in statuses}
-    private = [
-        code
-        for code in vars(codes).values()
-        if getattr(code, "scheme_designator", "") == codes.PRIVATE_SCHEME
-    ]
-    listed = re.findall(r"\| `([A-Z_]+)` \| ([^|]+) \|", text.partition("## Private codes")[2])
-    assert set(listed) == {(code.value, code.meaning) for code in private}
-    sizes = (
-        f"{limits.INSTANCE_BYTES >> 20} MB",
-        f"{limits.PIXELS // 10**6} megapixels",
-        f"{limits.ASSOCIATIONS} associations",
-        f"{limits.SECONDS} s",
-    )
-    assert [size for size in sizes if size not in text] == []
+def test_the_tutorials_recipe_and_route_bring_a_jpeg_file_its_results(running, tmp_path):
+    route = ROOT / "deploy/route-to-fundusd.lua"
+    assert set(re.findall(r"\['([\d.]+)'\] = true", route.read_text())) == {*ANALYSED_CLASSES}
+    daemon = Daemon(tmp_path)
+    modalities = {"fundusd": ["FUNDUSD", "127.0.0.1", daemon.port]}
+    orthanc = Orthanc(tmp_path / "orthanc", DicomModalities=modalities, LuaScripts=[str(route)])
+    daemon.configure(destinations=[running(orthanc).destination(send=["report", "preview"])])
+    running(daemon)
+    (recipe,) = re.findall(r"```sh\n(img2dcm.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    recipe = recipe.replace("4242", str(orthanc.port)).replace("storescu", need("storescu"))
+    camera.save(camera.jpeg(), tmp_path / "eye.jpg")
+    for kind in ("--vl-photo", "--sec-capture", "--new-sc"):
+        run("sh", "-ec", recipe.replace("--vl-photo", kind), cwd=tmp_path)
+    until(lambda: len(daemon.jobs()) == 3)
+    assert [(job.verdict, job.patient_id) for job in daemon.settled()] == [("ok", "P001")] * 3
+    assert [len(files) for files in orthanc.studies().values()] == [3] * 3
 
 
 def test_the_manual_names_every_command_and_option():

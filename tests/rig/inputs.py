@@ -1,11 +1,14 @@
 """Files as cameras and archives really write them, each with the result that it should give."""
 
 import io
+import re
+import struct
 from dataclasses import dataclass
 
 import cv2
 import imagecodecs
 import numpy as np
+import tifffile
 from PIL import Image
 from pydicom import uid
 from pydicom.encaps import itemize_fragment
@@ -146,6 +149,98 @@ case(
     "RGB JPEG with an Adobe marker",
     lambda _: compressed(by_pillow(retina(), "JPEG", keep_rgb=True, quality=92)),
 )
+
+
+def unmarked(stream, names):
+    """Without the markers that say how its colours are coded, and with these components."""
+    stream = bytearray(stream)
+    del stream[2 : 4 + int.from_bytes(stream[4:6])]
+    frame, scan = re.search(rb"\xff[\xc0\xc3]", stream).start(), stream.index(b"\xff\xda")
+    assert b"JFIF" not in stream[:scan] and b"Adobe" not in stream[:scan]
+    stream[frame + 10 : frame + 19 : 3] = stream[scan + 5 : scan + 11 : 2] = names
+    return bytes(stream)
+
+
+def full_chroma(names, keep_rgb):
+    return unmarked(
+        by_pillow(retina(), "JPEG", keep_rgb=keep_rgb, subsampling=0, quality=92), names
+    )
+
+
+def lossless(samples):
+    samples = np.ascontiguousarray(samples)
+    return bytes(
+        imagecodecs.jpeg8_encode(samples, lossless=True, colorspace="RGB", outcolorspace="RGB")
+    )
+
+
+def with_palette(code=None, syntax=None):
+    indexed = Image.fromarray(retina()).quantize(256)
+    layout = {"PhotometricInterpretation": "PALETTE COLOR", "SamplesPerPixel": 1}
+    indices = np.asarray(indexed)
+    dataset = (
+        compressed(bytes(code(indices)), syntax, **layout) if code else native(indices, **layout)
+    )
+    tables = np.array(indexed.getpalette(), "<u2").reshape(-1, 3).T * 257
+    for colour, table in zip(("Red", "Green", "Blue"), tables, strict=True):
+        dataset.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [len(table), 0, 16])
+        dataset.add_new(f"{colour}PaletteColorLookupTableData", "OW", table.tobytes())
+    return dataset
+
+
+def with_pixel_data(dataset, value, length=None):
+    """The file, with its Pixel Data written in a way that pydicom would refuse."""
+    value += bytes(len(value) % 2)
+    head = encode(changed(dataset, ["PixelData"])) + b"\xe0\x7f\x10\0OB\0\0"
+    end = b"\xfe\xff\xdd\xe0\0\0\0\0" if length else b""
+    return head + struct.pack("<I", length or len(value)) + value + end
+
+
+def even(stream):
+    return stream + bytes(len(stream) % 2)
+
+
+UNDEFINED = 2**32 - 1
+for _names in (b"\0\1\2", b"\1\2\3"):
+    case(
+        f"unmarked RGB JPEG from {_names[0]}",
+        lambda _, n=_names: compressed(full_chroma(n, True), **RGB),
+    )
+    case(
+        f"unmarked YCbCr JPEG from {_names[0]}",
+        lambda _, n=_names: compressed(full_chroma(n, False)),
+    )
+case("unmarked YCbCr JPEG labelled RGB", lambda _: compressed(full_chroma(b"\1\2\3", False), **RGB))
+case("JPEG whose components are named RGB", lambda _: compressed(full_chroma(b"RGB", True)))
+case("lossless RGB labelled YBR", lambda _: compressed(lossless(retina()), uid.JPEGLosslessSV1))
+case(
+    "unmarked lossless YBR",
+    lambda _: compressed(unmarked(lossless(ycbcr()), b"\1\2\3"), uid.JPEGLosslessSV1),
+)
+case("JPEG progressive by DCMTK", by_dcmtk("dcmcjpeg", "+ep"))
+case("JPEG spectral selection by DCMTK", by_dcmtk("dcmcjpeg", "+es"))
+case("JPEG labelled JPEG 2000", lambda _: compressed(jpeg(), uid.JPEG2000))
+case("palette", lambda _: with_palette())
+case("palette in JPEG-LS", lambda _: with_palette(imagecodecs.jpegls_encode, uid.JPEGLSLossless))
+case(
+    "palette in JPEG 2000", lambda _: with_palette(imagecodecs.jpeg2k_encode, uid.JPEG2000Lossless)
+)
+case(
+    "palette in lossless JPEG",
+    lambda _: with_palette(
+        lambda a: imagecodecs.jpeg8_encode(a, lossless=True), uid.JPEGLosslessSV1
+    ),
+)
+case("JPEG without items", lambda _: with_pixel_data(photograph(), jpeg()))
+case("JPEG without items or length", lambda _: with_pixel_data(photograph(), jpeg(), UNDEFINED))
+case(
+    "no offset table",
+    lambda _: with_pixel_data(photograph(), itemize_fragment(even(jpeg())), UNDEFINED),
+)
+case("JPEG labelled native", lambda _: with_pixel_data(native(), photograph().PixelData, UNDEFINED))
+case("native labelled JPEG", lambda _: with_pixel_data(photograph(**RGB), retina().tobytes()))
+case("no photometric interpretation", lambda _: changed(native(), ["PhotometricInterpretation"]))
+case("video", lambda _: compressed(bytes(999), uid.MPEG2MPML), "error", reason="MPEG2")
 case("planar JPEG", lambda _: photograph(PlanarConfiguration=1))
 case("no planar configuration", lambda _: changed(native(), ["PlanarConfiguration"]))
 case(
@@ -208,6 +303,11 @@ def with_icon():
 
 case("absurd spacing, private tags and an icon", lambda _: with_icon())
 case("Secondary Capture", lambda _: photograph(SOPClassUID=uid.SecondaryCaptureImageStorage))
+case(
+    "True Color Secondary Capture",
+    lambda _: photograph(SOPClassUID=uid.MultiFrameTrueColorSecondaryCaptureImageStorage),
+)
+case("two lasers", lambda _: photograph(ImageType=["ORIGINAL", "PRIMARY", "", "RED GREEN"]))
 case("VL Photographic", lambda _: photograph(SOPClassUID=uid.VLPhotographicImageStorage))
 
 SKIPPED = {
@@ -216,8 +316,11 @@ SKIPPED = {
     "montage": {"ImageType": ["DERIVED", "PRIMARY", "MONTAGE"]},
     **{
         light: {"ImageType": ["ORIGINAL", "PRIMARY", "", light]}
-        for light in ("REDFREE", "RED", "BLUE", "FA", "ICG")
+        for light in ("REDFREE", "RED", "BLUE", "FA", "ICG", "IR", "FAG", "FAFGREEN", "FAFBLUE")
     },
+    "INFRARED": {"ImageType": ["ORIGINAL", "PRIMARY", "INFRARED"]},
+    "is AF": {"ImageType": ["ORIGINAL", "PRIMARY", "", "WIDE AF"]},
+    "is REDFREE": {"ImageType": ["ORIGINAL", "PRIMARY", "", "RED FREE"]},
     "contrast agent": {"ContrastBolusAgentSequence": codes.Code("350086004", "SCT", "Fluorescein")},
     "external camera": {
         "AcquisitionDeviceTypeCodeSequence": codes.Code("409903006", "SCT", "External Camera")
@@ -234,7 +337,66 @@ def with_alpha():
     return np.dstack([np.where(lit, retina(), (0, 200, 0)), lit * 255]).astype(np.uint8)
 
 
+def tiff(*pages, **options):
+    """Each page is its samples and the options that are its own."""
+    with tifffile.TiffWriter(file := io.BytesIO(), **options) as writer:
+        for samples, own in pages:
+            writer.write(samples, **{"photometric": "rgb"} | own)
+    return file.getvalue()
+
+
+def converted(mode, kind):
+    image = Image.fromarray(retina())
+    (image.quantize() if mode == "P" else image.convert(mode)).save(file := io.BytesIO(), kind)
+    return file.getvalue()
+
+
+def from_syntax_on():
+    whole = encode(photograph())
+    return whole[whole.index(b"\2\0\x10\0UI") :]
+
+
+THUMBNAIL = retina()[::8, ::8]
 FILES = {
+    **{
+        f"eye.{kind.lower()}": lambda _, k=kind: by_pillow(retina(), k)
+        for kind in ("BMP", "PPM", "JPEG2000", "TGA", "PCX", "SGI")
+    },
+    **{
+        f"turned.{kind.lower()}": lambda _, k=kind: by_pillow(np.rot90(retina()), k, 6, quality=95)
+        for kind in ("WEBP", "AVIF")
+    },
+    **{
+        f"{mode}.{kind.lower()}": lambda _, m=mode, k=kind: converted(m, k)
+        for mode, kind in (
+            ("P", "GIF"),
+            ("P", "PNG"),
+            ("P", "TIFF"),
+            ("CMYK", "TIFF"),
+            ("CMYK", "JPEG"),
+        )
+    },
+    "a bitmap without extension": lambda _: by_pillow(retina(), "BMP"),
+    "12 bits.ppm": lambda _: b"P6 704 704 4095\n" + deep(12).astype(">u2").tobytes(),
+    "planes.tif": lambda _: tiff((deep(16).transpose(2, 0, 1), {"planarconfig": "separate"})),
+    "big.tif": lambda _: tiff((deep(12), {"tile": (256, 256)}), bigtiff=True, byteorder=">"),
+    "jpeg.tif": lambda _: tiff((retina(), {"compression": "jpeg"})),
+    "spare sample.tif": lambda _: tiff(
+        (np.dstack([retina(), retina()[..., 0] * 0]), {"extrasamples": [0]})
+    ),
+    "under a thumbnail.tif": lambda _: tiff(
+        (THUMBNAIL, {"subfiletype": 1, "subifds": 1}), (retina(), {})
+    ),
+    "after a thumbnail.tif": lambda _: tiff((THUMBNAIL, {}), (retina(), {})),
+    "zeroed EXIF.jpg": lambda _: by_pillow(
+        retina(), "JPEG", dpi=(300, 300), exif=b"Exif\0\0" + bytes(40), quality=92
+    ),
+    "zeroed EXIF.png": lambda _: by_pillow(retina(), "PNG", exif=b"Exif\0\0" + bytes(40)),
+    "with a preview.jpg": lambda _: by_pillow(
+        retina(), "MPO", save_all=True, append_images=[Image.fromarray(THUMBNAIL)], quality=92
+    ),
+    "starts at its syntax": lambda _: from_syntax_on(),
+    "starts at its prefix": lambda _: encode(photograph())[128:],
     "alpha.png": lambda _: by_pillow(with_alpha(), "PNG"),
     "16 bits.png": lambda _: imagecodecs.png_encode(deep(16), 1),
     "turned.png": lambda _: by_pillow(np.rot90(retina()), "PNG", 6),
@@ -252,6 +414,27 @@ FILES = {
 for _name, _build in FILES.items():
     case(_name, _build, dicom=False)
 case("half.png", lambda _: half(by_pillow(retina(), "PNG")), "error", reason="cut off", dicom=False)
+REFUSED = {
+    "half.bmp": (lambda: half(by_pillow(retina(), "BMP")), "BMP data is cut off"),
+    "half.ppm": (lambda: half(by_pillow(retina(), "PPM")), "PPM data is cut off"),
+    "half.tif": (lambda: half(tiff((retina(), {"compression": "jpeg"}))), "cut off"),
+    "two eyes.tif": (lambda: tiff((retina(), {}), (retina()[:600], {})), "several pictures"),
+    "two eyes.gif": (
+        lambda: by_pillow(
+            retina(), "GIF", save_all=True, append_images=[Image.fromarray(retina()[::-1])]
+        ),
+        "several pictures",
+    ),
+    "thumbnail alone.tif": (lambda: tiff((THUMBNAIL, {"subfiletype": 1})), "no full picture"),
+    "fractions.tif": (lambda: tiff((retina() / np.float32(255), {})), "float32"),
+    "mosaic.dng": (lambda: tiff((retina()[..., 1], {"photometric": "cfa"})), "raw"),
+    "from a phone": (lambda: b"\0\0\0\x18ftypheic\0\0\0\0mif1heic" + bytes(99), "HEIF"),
+    "eye.jxl": (lambda: imagecodecs.jpegxl_encode(THUMBNAIL.copy()), "JPEG XL"),
+    "huge.ppm": (lambda: b"P6 20000 20000 255\n" + bytes(99), "100 megapixels"),
+    "script.png": (lambda: by_pillow(THUMBNAIL, "EPS"), "EPS"),
+}
+for _name, (_make, _why) in REFUSED.items():
+    case(_name, lambda _, m=_make: m(), "error", reason=_why, dicom=False)
 case("empty.dcm", lambda _: b"", "error", reason="empty", dicom=False)
 case("text.jpg", lambda _: b"Not found", "error", reason="not a DICOM", dicom=False)
 

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 
 from fundus_db.database import Database
 from fundus_db.studies import instances_of_study
-from fundusd.admin.retrieve import FIND, MOVE, Archive, RetrieveError, Study
+from fundusd.admin.retrieve import FIND, MOVE, Archive, Study
 from fundusd.config import Peer, Settings
 from fundusd.deliver.cstore import UnreachableError, connect
 from fundusd.errors import UsageError
@@ -37,35 +37,42 @@ class Fetch:
                 archive = Archive(link, title)
                 for key in keys:
                     studies = archive.studies(key)
+                    yield from (f"{key}: {trouble}." for trouble in archive.take_troubles())
                     if isinstance(key, str) and not studies:
                         yield f"{self.source.name} has no study {key}."
                     for study in studies:
-                        try:
-                            self._fetch_study(archive, study)
-                        except RetrieveError as error:
-                            yield f"Study {study.uid}: {error}."
+                        self._fetch_study(archive, study)
+                        for trouble in archive.take_troubles():
+                            yield f"Study {study.uid}: {trouble}."
                     advance(1)
-        except (UnreachableError, RetrieveError) as error:
+        except UnreachableError as error:
             yield f'Cannot fetch from "{self.source.name}": {error}.'
 
     def _fetch_study(self, archive: Archive, study: Study) -> None:
         known = instances_of_study(self.database, study.uid, study.patient_id)
         for series, instances in archive.photographs(study):
-            new = [one for one in instances if one not in known]
-            self.tally["already here"] += len(instances) - len(new)
-            if new and self.dry_run:
+            new = [one for one in instances or () if one not in known]
+            self.tally["already here"] += len(instances or ()) - len(new)
+            if instances is None:
+                self.tally["unlisted series or studies asked for whole"] += 1
+            elif not new:
+                continue
+            if self.dry_run:
                 self.tally["would be fetched"] += len(new)
                 self.dry_run(study, len(new))
-            elif new:
-                if self.spool.free_bytes() < 4 * self.settings.storage.reserve_mb * 2**20:
-                    raise OSError("Stopped, to leave the disk that is left to live photographs")
-                try:
-                    archive.move(study, series, new)
-                finally:
-                    # The queue shows what arrived, whatever the PACS says that it sent.
-                    known = instances_of_study(self.database, study.uid, study.patient_id)
-                    came = len(known & {*new})
-                    self.tally.update({"fetched": came, "did not arrive": len(new) - came})
+                continue
+            if self.spool.free_bytes() < 4 * self.settings.storage.reserve_mb * 2**20:
+                raise OSError("Stopped, to leave the disk that is left to live photographs")
+            try:
+                archive.move(study, series, new or None)
+            finally:
+                # The queue shows what arrived, whatever the PACS says that it sent.
+                before, known = (
+                    known,
+                    instances_of_study(self.database, study.uid, study.patient_id),
+                )
+                came = len(known & {*new} if new else known - before)
+                self.tally.update({"fetched": came, "did not arrive": len({*new} - known)})
 
 
 def days_or_studies(studies: list[str], since: str | None, until: str | None) -> list[date | str]:

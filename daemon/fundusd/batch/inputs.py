@@ -4,17 +4,17 @@ Files are named by strings, because pathlib interns every name, and a batch may 
 """
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
-from os.path import abspath, basename, commonpath, dirname, isdir, isfile, join, realpath
+from os.path import abspath, basename, commonpath, dirname, isdir, isfile, join, realpath, splitext
 from pathlib import Path
 
 from fundusd.errors import UsageError
-from fundusd.images.formats import file_format
-
-_SUFFIXES = ".dcm", ".dicom", ".jpg", ".jpeg", ".png", ".tif", ".tiff"
+from fundusd.images.formats import holds_picture, is_named_as_picture
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,15 @@ class Batch:
             raise UsageError("--output must not be one of the folders to read.")
 
     def __iter__(self) -> Iterator[str]:
-        """Named files, and whatever in the named folders is or claims to be a picture."""
+        return self.files(Counter())
+
+    def files(self, passed_over: Counter[str]) -> Iterator[str]:
+        """Yield named files, and whatever in the named folders is or claims to be a picture.
+
+        The rest is counted in `passed_over`, by kind.
+        """
         for path in self.paths:
-            yield from self._walk(str(path), set()) if path.is_dir() else [str(path)]
+            yield from self._walk(str(path), set(), passed_over) if path.is_dir() else [str(path)]
 
     def stem(self, file: str) -> str | None:
         """Where a file's outputs go, less their endings. The folders mirror the input's."""
@@ -46,7 +52,7 @@ class Batch:
             )
         return stem
 
-    def _walk(self, folder: str, above: set[str]) -> Iterator[str]:
+    def _walk(self, folder: str, above: set[str], passed_over: Counter[str]) -> Iterator[str]:
         real = realpath(folder)
         if real in above or real == self._real_output:
             return
@@ -56,10 +62,16 @@ class Batch:
             yield folder  # Reading it fails in the same way, and gets its line.
             return
         for path in paths:
-            if isdir(path):
-                yield from self._walk(path, above | {real})
-            elif path.lower().endswith(_SUFFIXES) or _may_be_picture(path):
+            if basename(path).startswith("."):
+                passed_over["hidden"] += 1
+            elif isdir(path):
+                yield from self._walk(path, above | {real}, passed_over)
+            elif _may_be_picture(path):
                 yield path
+            else:
+                suffix = splitext(path)[1].lower()
+                is_usual = re.fullmatch(r"\.[a-z][a-z0-9]{0,5}", suffix) and len(passed_over) < 12
+                passed_over[suffix if is_usual or suffix in passed_over else "other"] += 1
 
     @cached_property
     def _real_output(self) -> str | None:
@@ -81,7 +93,7 @@ class Batch:
 
 
 def _listing(folder: str) -> Iterator[str]:
-    """By name, less what is hidden. SQLite sorts on disk, so no folder is too large."""
+    """By name. SQLite sorts on disk, so no folder is too large."""
     import sqlite3
 
     sorter = sqlite3.connect("")
@@ -89,8 +101,8 @@ def _listing(folder: str) -> Iterator[str]:
         "PRAGMA cache_size = -32; CREATE TABLE names (name PRIMARY KEY) WITHOUT ROWID"
     )
     with os.scandir(os.fsencode(folder)) as entries:
-        shown = ([entry.name] for entry in entries if not entry.name.startswith(b"."))
-        sorter.executemany("INSERT OR IGNORE INTO names VALUES (?)", shown)
+        names = ([entry.name] for entry in entries)
+        sorter.executemany("INSERT OR IGNORE INTO names VALUES (?)", names)
 
     def paths() -> Iterator[str]:
         with closing(sorter):
@@ -106,6 +118,6 @@ def _within(path: str, folder: str) -> bool:
 
 def _may_be_picture(path: str) -> bool:
     try:
-        return isfile(path) and file_format(path) is not None
+        return is_named_as_picture(path) or (isfile(path) and holds_picture(path))
     except OSError:
         return True

@@ -25,7 +25,7 @@ class Format(StrEnum):
 
 def detect(
     paths: Annotated[
-        list[Path], Argument(help="DICOM, JPEG, PNG or TIFF files, and folders.", readable=False)
+        list[Path], Argument(help="DICOM files, pictures and folders.", readable=False)
     ],
     form: Annotated[Format, Option("--format")] = Format.TABLE,
     method: MethodOption = Method.NETWORK,
@@ -50,9 +50,10 @@ def detect(
         raise UsageError("--explain writes pictures, so it needs --output.")
     if cluster and jobs:
         raise UsageError("--cluster uses the cluster's workers, so it takes no --jobs.")
-    batch, tally = Batch(paths, output), Counter[str]()
+    batch, tally, passed_over = Batch(paths, output), Counter[str](), Counter[str]()
     tasks = (
-        Task(path, batch.stem(path), method.value, model, mask_margin, explain) for path in batch
+        Task(path, batch.stem(path), method.value, model, mask_margin, explain)
+        for path in batch.files(passed_over)
     )
     with (
         journal_at(resume, method, model) as journal,
@@ -72,8 +73,11 @@ def detect(
         else:
             heading = "status", "side", "disc", "fovea", "source"
             write_table(heading, map(_row, records()), (10, 4, 16, 16, 0))
+    if passed_over:
+        kinds = ", ".join(f"{n:,} {kind}" for kind, n in passed_over.items())
+        say(f"Passed over as hidden or no picture: {kinds}. Name a file to have it read.")
     if not tally:
-        raise UsageError("No DICOM, JPEG, PNG or TIFF file was found.")
+        raise UsageError("No DICOM file or picture was found.")
     say(
         f"{counted(tally.total(), 'file')}: "
         + ", ".join(f"{n:,} {status}" for status, n in tally.items())

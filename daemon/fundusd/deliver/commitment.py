@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from fundusd.deliver.cstore import Form, Link
+from fundusd.deliver.cstore import Form, Link, is_success
 from fundusd.net.commitment import STORAGE_COMMITMENT
 from fundusd.objects.encoding import item
 
@@ -29,4 +29,4 @@ def ask(link: Link, transaction: str, classes: Mapping[str, str]) -> str | None:
         status = answer.get("Status")
     if status is None:
         return "the connection broke before an answer"
-    return f"the destination answered {status:04X}" if status else None
+    return None if is_success(status) else f"the destination answered {status:04X}"

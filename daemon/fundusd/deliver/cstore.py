@@ -6,23 +6,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pydicom.filereader import read_file_meta_info
 from pynetdicom import build_context
 from pynetdicom.association import Association
 
 from fundus_db.tables import DeliveryState
 from fundusd.config import Peer
+from fundusd.deliver.syntaxes import read_as
 from fundusd.errors import UsageError
 from fundusd.net import tls
 from fundusd.net.association import GUARDS, make_entity
-from fundusd.objects.inherited import copy_identifiers
 
 VERIFICATION = uid.UID("1.2.840.10008.1.1")
 PLAIN_SYNTAXES = uid.ExplicitVRLittleEndian, uid.ImplicitVRLittleEndian
 PREVIEW_SYNTAXES = uid.JPEGBaseline8Bit, *PLAIN_SYNTAXES
-_SUCCESS = 0x0000, 0xB000, 0xB006, 0xB007
-_REFUSAL = 0x0117, 0x0122, 0x0124
+SUCCESS = 0x0000, 0x0001, 0x0107, 0x0116
+"""And all of Bxxx. PS3.7 C makes each but the first a warning, under which the object is kept."""
+DUPLICATE = 0x0111
+REFUSAL = 0x0117, 0x0122, 0x0124
 _SLOWEST_NETWORK = 250_000
 """Bytes a second."""
 
@@ -34,6 +36,9 @@ NO_ANSWER: Answer = DeliveryState.PENDING, "the connection broke or timed out be
 class UnreachableError(Exception):
     """The peer cannot be called, or turns fundusd away."""
 
+    wait = 0.0
+    """Seconds for which it has asked not to be called."""
+
 
 @dataclass(frozen=True)
 class Form:
@@ -41,17 +46,17 @@ class Form:
 
     sop_class: uid.UID
     syntaxes: tuple[uid.UID, ...] = PLAIN_SYNTAXES
-    as_it_is: bool = False
+    is_original: bool = False
 
     @classmethod
     def of(cls, path: Path, kind: str) -> "Form":
         """Return the form in which a spool file of this kind is to be sent."""
         meta = read_file_meta_info(path)
-        if kind == "preview":
-            return cls(meta.MediaStorageSOPClassUID, PREVIEW_SYNTAXES, as_it_is=True)
+        sop_class, own = meta.MediaStorageSOPClassUID, meta.TransferSyntaxUID
         if kind == "original":
-            return cls(meta.MediaStorageSOPClassUID, (meta.TransferSyntaxUID,), as_it_is=True)
-        return cls(meta.MediaStorageSOPClassUID)
+            others = PLAIN_SYNTAXES if own in uid.UncompressedTransferSyntaxes else ()
+            return cls(sop_class, tuple(dict.fromkeys((own, *others))), is_original=True)
+        return cls(sop_class, PREVIEW_SYNTAXES if kind == "preview" else PLAIN_SYNTAXES)
 
 
 class Link:
@@ -75,9 +80,10 @@ class Link:
 
     def store(self, path: Path, form: Form) -> Answer:
         """Send one file, and say what becomes of its delivery."""
+        syntax = next(one for one in form.syntaxes if self.accepts(Form(form.sop_class, (one,))))
         source: Path | Dataset = path
-        if not self.accepts(Form(form.sop_class, (read_file_meta_info(path).TransferSyntaxUID,))):
-            source = inflated(path)
+        if syntax != read_file_meta_info(path).TransferSyntaxUID:
+            source = read_as(path, syntax)
         self.association.dimse_timeout = self._timeout + travel_seconds(path)
         try:
             status = self.association.send_c_store(source).get("Status")
@@ -86,7 +92,7 @@ class Link:
         if status is None:
             self.association.abort()
             return NO_ANSWER
-        return verdict(status)
+        return verdict(status, form)
 
 
 def travel_seconds(path: Path) -> float:
@@ -94,24 +100,29 @@ def travel_seconds(path: Path) -> float:
     return path.stat().st_size / _SLOWEST_NETWORK
 
 
-def verdict(status: int) -> Answer:
+def is_success(status: int) -> bool:
+    """Whether a request was carried out, be it with a warning."""
+    return status in SUCCESS or status >> 12 == 0xB
+
+
+def verdict(status: int, form: Form) -> Answer:
     """Turn a C-STORE status into a delivery's state and reason."""
-    if status in _SUCCESS:
-        return DeliveryState.SENT, None
-    refused = status in _REFUSAL or status >> 8 == 0xA9 or status >> 12 == 0xC
+    return (DeliveryState.SENT, None) if is_success(status) else failure(status, form)
+
+
+def failure(status: int, form: Form) -> Answer:
+    """Turn the status with which an object was not stored into a delivery's state and reason."""
+    if status == DUPLICATE:
+        # One of our own UIDs names one content. A camera's may have been used for another picture.
+        if not form.is_original:
+            return DeliveryState.SENT, None
+        return (
+            DeliveryState.REFUSED,
+            "the destination already has its UID, maybe for another picture",
+        )
+    refused = status in REFUSAL or status >> 8 == 0xA9 or status >> 12 == 0xC
     state = DeliveryState.REFUSED if refused else DeliveryState.PENDING
     return state, f"the destination answered {status:04X}"
-
-
-def inflated(path: Path) -> Dataset:
-    """One of fundusd's own objects, ready to be written in a plain syntax."""
-    dataset = dcmread(path)
-    # Keeps them as bytes, should the destination need another encoding.
-    copy_identifiers(dataset, dataset)
-    if dataset.file_meta.TransferSyntaxUID.is_compressed:
-        dataset.decompress(generate_instance_uid=False)
-    dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
-    return dataset
 
 
 @contextmanager
@@ -123,11 +134,10 @@ def connect(
     entity = make_entity(ae_title, peer.timeout_seconds)
     # With verification offered too, a peer that takes none of the objects still associates.
     # Each syntax stands alone, or a peer that takes both might choose the one that needs encoding.
-    contexts = [
-        build_context(form.sop_class, syntax)
-        for form in {*forms, Form(VERIFICATION)}
-        for syntax in form.syntaxes
-    ]
+    pairs = {
+        (form.sop_class, one) for form in (*forms, Form(VERIFICATION)) for one in form.syntaxes
+    }
+    contexts = [build_context(*pair) for pair in sorted(pairs)]
     where = f"{peer.host} port {peer.port}"
     try:
         context = tls.client_context(peer.tls) if peer.tls else None

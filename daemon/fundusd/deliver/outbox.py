@@ -44,7 +44,7 @@ class Outbox:
         self._wakeup, self._stop = Wakeup(), threading.Event()
         self._batch: list[Delivery] = []
         self._step_began = self._renewed = time.monotonic()
-        self._pause = self._last_used = self._last_expiry = 0.0
+        self._pause = self._asked_to_wait = self._last_used = self._last_expiry = 0.0
         self._link: Link | WebLink | None = None
         self._open = ExitStack()
         self._forms, self._expecting = set[Form](), False
@@ -111,7 +111,9 @@ class Outbox:
                 self._disconnect()
                 self._stop.wait(1)
             self._batch = []
-            self._stop.wait(self._pause)
+            pause, self._asked_to_wait = max(self._pause, self._asked_to_wait), 0
+            self._step_began = time.monotonic() + pause
+            self._stop.wait(pause)
         self._disconnect()
 
     def _send_batch(self) -> None:
@@ -134,6 +136,7 @@ class Outbox:
         except UnreachableError as error:
             self._disconnect()
             self.trouble, self._pause = str(error), min(2 * self._pause or 0.5, _LONGEST_PAUSE)
+            self._asked_to_wait = error.wait
             log.warning("destination down", destination=self.destination.name, reason=self.trouble)
             # Where the connection broke under one object, that one may be to blame.
             tried = 1 if link else len(waiting)
@@ -197,7 +200,7 @@ class Outbox:
         """Whether the destination took it."""
         self._step_began = time.monotonic()
         if not link.accepts(form):
-            syntax = f" as {form.syntaxes[0].name}" if form.as_it_is else ""
+            syntax = f" as {form.syntaxes[0].name}" if form.is_original else ""
             reason = f"the destination does not accept {form.sop_class.name}{syntax}"
             self._record(delivery, DeliveryState.REFUSED, reason)
             return False

@@ -25,6 +25,11 @@ class Layout:
     """How often the decoder can halve it, at a saving. 0 for any stream out of the ordinary."""
 
 
+def is_jpeg_2000(stream: bytes) -> bool:
+    """Whether a frame is a JPEG 2000 stream, bare or in a JP2 file's boxes."""
+    return stream.startswith((b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "))
+
+
 def read_layout(stream: bytes) -> Layout:
     """Parse a stream's main header, without decoding any pixels."""
     start = stream.find(b"\xff\x4f\xff\x51")
@@ -54,9 +59,14 @@ def decode_jpeg_2000(
         return replace(
             to_raster(samples, None, ycbcr=ycbcr), reduction=reduction, width=width, height=height
         )
+    return to_raster(jpeg_2000_samples(stream), min_width, ycbcr=ycbcr)
+
+
+def jpeg_2000_samples(stream: bytes) -> Array:
+    """Decode a stream at its full size and depth."""
     import imagecodecs
 
-    return to_raster(imagecodecs.jpeg2k_decode(stream), min_width, ycbcr=ycbcr)
+    return np.asarray(imagecodecs.jpeg2k_decode(stream))
 
 
 def _reduced(stream: bytes, layout: Layout, reduction: int) -> Array | None:

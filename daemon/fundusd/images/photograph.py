@@ -1,21 +1,19 @@
-"""The one reader of files: DICOM, JPEG, PNG and TIFF, told apart by their content."""
+"""The one reader of files: DICOM and pictures, told apart by their content."""
 
-import io
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-from PIL import ExifTags, JpegImagePlugin, PngImagePlugin, TiffImagePlugin
 
 from fundus_detector.arrays import Pixels
 from fundus_detector.transform import UPRIGHT, Axes, Transform
 from fundusd.errors import UnreadableError, reading
-from fundusd.images.formats import Format, file_format
-from fundusd.images.jpeg import decode_jpeg
-from fundusd.images.raster import Raster, to_raster
-from fundusd.limits import check_bytes, check_pixels
+from fundusd.images.formats import first_bytes, is_dicom
+from fundusd.images.image_file import decode_image_file
+from fundusd.images.raster import Raster
+from fundusd.limits import check_bytes
 
 if TYPE_CHECKING:
     from pydicom import Dataset
@@ -49,13 +47,9 @@ def read_photograph(path: Path, min_width: int | None = None) -> Photograph:
     check_bytes(size)
     if not size:
         raise UnreadableError("the file is empty")
-    kind = file_format(path)
-    if kind is None:
-        raise UnreadableError("not a DICOM, JPEG, PNG or TIFF file")
-    if kind != "DICOM":
-        with reading(f"the {kind} data"):
-            return _read_image(path.read_bytes(), kind, min_width)
-    return _read_dicom(path, min_width)
+    if is_dicom(first_bytes(path)):
+        return _read_dicom(path, min_width)
+    return _upright(*decode_image_file(path.read_bytes(), min_width))
 
 
 def _read_dicom(path: Path, min_width: int | None) -> Photograph:
@@ -89,26 +83,6 @@ def photograph_in(header: "Dataset", min_width: int | None) -> Photograph:
         axes=patient_axes(header),
         pixel_aspect=aspect,
     )
-
-
-def _read_image(data: bytes, kind: Format, min_width: int | None) -> Photograph:
-    if kind == "JPEG":
-        raster = decode_jpeg(data, min_width)
-        exif = JpegImagePlugin.JpegImageFile(io.BytesIO(data)).getexif()
-        return _upright(raster, exif.get(ExifTags.Base.Orientation, 1))
-    opener = PngImagePlugin.PngImageFile if kind == "PNG" else TiffImagePlugin.TiffImageFile
-    image = opener(io.BytesIO(data))
-    check_pixels(*image.size)
-    samples = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    if samples is None:
-        raise UnreadableError(f"the {kind} data is cut off or damaged")
-    if samples.ndim == 3:
-        order = cv2.COLOR_BGR2RGB if samples.shape[2] == 3 else cv2.COLOR_BGRA2RGBA
-        cv2.cvtColor(samples, order, dst=samples)
-    # OpenCV has turned a TIFF already.
-    turned = kind == "PNG" and "exif" in image.info
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if turned else 1
-    return _upright(to_raster(samples, min_width), orientation)
 
 
 def _upright(raster: Raster, orientation: int) -> Photograph:

@@ -40,7 +40,10 @@ def to_raster(samples: Array, min_width: int | None, *, ycbcr: bool = False) -> 
     """
     if samples.dtype.kind != "u" or samples.dtype.itemsize > 2:
         raise UnreadableError(f"samples of type {samples.dtype} are not supported")
+    if samples.shape[2:] not in ((), (3,), (4,)):
+        raise UnreadableError("its pixels are neither grey nor colour")
     samples = samples.astype(samples.dtype.newbyteorder("="), copy=False)
+    ycbcr &= samples.ndim == 3
     height, width = samples.shape[:2]
     reduction = choose_reduction(width, height, min_width)
     if reduction > 1:

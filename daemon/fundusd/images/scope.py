@@ -1,9 +1,11 @@
 """Which objects are colour fundus photographs, as far as their headers tell."""
 
-from pydicom import Dataset, Sequence, uid
+import re
+
+from pydicom import Dataset, uid
 
 from fundusd.errors import NotAPhotographError
-from fundusd.header import number, text, values
+from fundusd.header import items, number, text, values
 
 MANUFACTURER = "fundusd"
 OWN_OBJECT = "made by fundusd"
@@ -15,8 +17,28 @@ ANALYSED_CLASSES = (
     uid.WideFieldOphthalmicPhotography3DCoordinatesImageStorage,
     uid.VLPhotographicImageStorage,
     uid.SecondaryCaptureImageStorage,
+    uid.MultiFrameTrueColorSecondaryCaptureImageStorage,
 )
-_OTHER_LIGHT = {"REDFREE", "RED", "BLUE", "FA", "ICG"}
+DECODED_SYNTAXES = (
+    *uid.UncompressedTransferSyntaxes,
+    uid.RLELossless,
+    *uid.JPEGTransferSyntaxes,
+    uid.UID("1.2.840.10008.1.2.4.53"),  # JPEG's spectral selection and full progression, retired
+    uid.UID("1.2.840.10008.1.2.4.55"),
+    *uid.JPEGLSTransferSyntaxes,
+    uid.JPEG2000Lossless,
+    uid.JPEG2000,
+    uid.HTJ2KLossless,
+    uid.HTJ2KLosslessRPCL,
+    uid.HTJ2K,
+)
+ONE_COLOUR = "RED", "GREEN", "BLUE"
+OTHER_LIGHT = (
+    *("REDFREE", "INFRARED", "IR", "NIR"),
+    *("FA", "FAG", "FFA", "FLUORESCEIN", "ICG", "ICGA"),
+    *("AF", "FAF", "FAFGREEN", "FAFBLUE", "AUTOFLUORESCENCE"),
+)
+"""The standard's terms for an Image Type, and those that cameras' makers have added."""
 _EXTERNAL_CAMERA = {"409903006", "R-1021B"}
 _OUTER_EYE = {
     *("31636006", "T-AA050"),  # anterior chamber
@@ -51,11 +73,12 @@ def _out_of_scope(header: Dataset) -> str | None:
     if sop_class not in ANALYSED_CLASSES:
         name = sop_class.name if sop_class.keyword else "an object of an unknown class"
         return f"not a colour fundus photograph: {name}"
-    image_type = [value.upper() for value in values(header, "ImageType")] + [""] * 4
+    image_type = [value.upper() for value in values(header, "ImageType")[2:]]
+    light = next(filter(None, map(_other_light, image_type)), None)
     contrast = _codes(header, "ContrastBolusAgentSequence") or text(header, "ContrastBolusAgent")
     causes = {
-        "it is a montage": image_type[2] == "MONTAGE",
-        f"its Image Type is {image_type[3]}": image_type[3] in _OTHER_LIGHT,
+        "it is a montage": "MONTAGE" in image_type,
+        f"its Image Type is {light}": light,
         "a contrast agent was given": contrast and str(contrast).upper() != "NONE",
         "it is from an external camera": _codes(header, "AcquisitionDeviceTypeCodeSequence")
         & _EXTERNAL_CAMERA,
@@ -67,8 +90,13 @@ def _out_of_scope(header: Dataset) -> str | None:
     return cause and f"not a colour fundus photograph: {cause}"
 
 
+def _other_light(value: str) -> str | None:
+    """The term, however it is spaced, or as the last word after a maker's own."""
+    words = re.findall("[A-Z]+", value) or [""]
+    if (whole := "".join(words)) in (*ONE_COLOUR, *OTHER_LIGHT):
+        return whole
+    return words[-1] if words[-1] in OTHER_LIGHT else None
+
+
 def _codes(header: Dataset, keyword: str) -> set[str]:
-    items = header.get(keyword)
-    return (
-        {text(item, "CodeValue") for item in items} - {""} if isinstance(items, Sequence) else set()
-    )
+    return {text(item, "CodeValue") for item in items(header, keyword)} - {""}

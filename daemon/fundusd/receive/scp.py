@@ -3,15 +3,17 @@
 import socket
 import socketserver
 import ssl
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
-from pydicom import Dataset
-from pynetdicom import ALL_TRANSFER_SYNTAXES, build_context, evt
+from pydicom import Dataset, uid
+from pynetdicom import ALL_TRANSFER_SYNTAXES, build_context, build_role, evt
 from pynetdicom.sop_class import Verification  # type: ignore[attr-defined]
 from pynetdicom.transport import ThreadedAssociationServer
 
@@ -20,20 +22,24 @@ from fundus_db.tables import LIVE, REPLAY
 from fundusd.config import Settings
 from fundusd.errors import TooLargeError, UnreadableError
 from fundusd.header import read_dicom, text
-from fundusd.limits import ASSOCIATIONS
+from fundusd.images.scope import DECODED_SYNTAXES
 from fundusd.logs import log
 from fundusd.net import tls
-from fundusd.net.association import GUARDS, make_entity, receive_into
+from fundusd.net.association import GUARDS, MOST_UNANSWERED, make_entity, receive_into
 from fundusd.net.commitment import STORAGE_COMMITMENT, record_report
 from fundusd.net.ports import addresses_of, cannot_listen
 from fundusd.privacy import describe
 from fundusd.receive.arrival import Arrival
 from fundusd.receive.intake import Intake
 from fundusd.receive.messages import Answered
+from fundusd.receive.places import Places
 from fundusd.store.spool import Spool
 
 OUT_OF_RESOURCES, WRONG_CLASS, NOT_UNDERSTOOD = 0xA700, 0xA900, 0xC000
 NOT_AUTHORISED = 0x0124
+_UNKNOWN_TITLE, _TOO_MANY = (1, 1, 3), (2, 3, 2)
+"""A rejection's result, source and reason, from PS3.8 table 9-21."""
+_C_STORE_ANSWER = 0x8001
 _LOOK_UP_SECONDS = 60
 
 
@@ -42,27 +48,37 @@ class _Server(ThreadedAssociationServer):
     daemon_threads = True
     admits: Callable[[str], bool]
     secure: ssl.SSLContext | None
+    places: Places
 
     def verify_request(self, request: Any, client_address: Any) -> bool:
         return self.admits(client_address[0])
 
     def process_request_thread(self, request: Any, client_address: Any) -> None:
-        """A connection takes none of the associations' places until it says something."""
+        """A connection gets none of pynetdicom's threads until it says something."""
+        address, spoke = client_address[0], False
         try:
             request.settimeout(self.ae.acse_timeout)
-            spoke = request.recv(1, socket.MSG_PEEK)
-            if spoke and self.secure:
-                # pynetdicom would shake hands in the one thread that accepts connections.
-                request = self.secure.wrap_socket(request, server_side=True)
+            self.places.wait(client_address[:2], request)
+            if request.recv(1, socket.MSG_PEEK):
+                if self.secure:
+                    # pynetdicom would shake hands in the one thread that accepts connections.
+                    request = self.secure.wrap_socket(request, True, do_handshake_on_connect=False)
+                    self.places.wait(client_address[:2], request)
+                    request.do_handshake()
+                spoke = True
         except ssl.SSLError as error:
-            log.warning("caller refused", address=client_address[0], reason=tls.cause(error))
-            spoke = b""
+            log.warning("caller refused", address=address, reason=tls.cause(error))
+        except TimeoutError:
+            log.warning("caller refused", address=address, reason="it was silent for too long")
         except OSError:
-            spoke = b""
+            pass  # It hung up at once, as a monitor that tests the port does.
         if spoke:
             super().process_request_thread(request, client_address)
         else:
             request.close()
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        log.error("receiving failed", address=client_address[0], **describe(sys.exception()))
 
 
 class Receiver:
@@ -81,14 +97,17 @@ class Receiver:
         self._has_room, self._on_answer = has_room, on_answer
         self._arrivals: dict[Path, tuple[Arrival, threading.Thread]] = {}
         """Each file on its way in, with its association."""
+        self._places, self._inflating = Places(), threading.Lock()
         receive_into(self._open_arrival)
         listen = settings.listen
         self._entity = make_entity(listen.ae_title, listen.silence_seconds)
-        self._entity.maximum_associations = ASSOCIATIONS
+        self._entity.maximum_associations = sys.maxsize  # `Places` decides.
         self._entity.add_supported_context(Verification, ALL_TRANSFER_SYNTAXES)
         handlers: Any = [
             GUARDS,
             (evt.EVT_REQUESTED, self._screen),
+            (evt.EVT_ACCEPTED, _log_refused_contexts),
+            (evt.EVT_DIMSE_SENT, _log_refused_request),
             (evt.EVT_C_STORE, self._store),
             (evt.EVT_N_EVENT_REPORT, partial(record_report, database)),
         ]
@@ -103,6 +122,7 @@ class Receiver:
             raise cannot_listen(listen.host, listen.port, "listen", error) from error
         cast(_Server, self._server).admits = self._admits
         cast(_Server, self._server).secure = secure
+        cast(_Server, self._server).places = self._places
         self._thread = threading.Thread(target=self._server.serve_forever, args=(0.5,), daemon=True)
         self._thread.start()
 
@@ -139,33 +159,41 @@ class Receiver:
         senders = self._settings.senders
         commits = any(at == address.removeprefix("::ffff:") for _, at in self._committers)
         if senders and not (commits or any(sender.is_at(address) for sender in senders)):
-            log.warning("unknown sender refused", address=address)
+            log.warning(
+                "unknown sender refused", address=address, reason="no sender has its address"
+            )
             return False
         return True
 
     def _sender(self, event: evt.Event) -> str | None:
         caller: Any = event.assoc.requestor
-        return self._settings.sender_label(
-            caller.primitive.calling_ae_title.strip(), caller.address
-        )
+        return self._settings.sender_label(caller.primitive.calling_ae_title, caller.address)
 
     def _screen(self, event: evt.Event) -> None:
+        """Reject a request, or steer pynetdicom's answer to it."""
         caller: Any = event.assoc.requestor
-        title = caller.primitive.calling_ae_title.strip()
-        if (title, caller.address.removeprefix("::ffff:")) in self._committers:
-            reports = build_context(STORAGE_COMMITMENT)
-            reports.scu_role = reports.scp_role = True
-            event.assoc.acceptor.supported_contexts = [*self._entity.supported_contexts, reports]
-        elif self._sender(event) is None:
-            log.warning("unknown sender refused", ae_title=title, address=caller.address)
-            # Permanent, by the service user: calling AE title not recognised.
-            event.assoc.acse.send_reject(1, 1, 3)
-            event.assoc.kill()
+        title = caller.primitive.calling_ae_title
+        commits = (title, caller.address.removeprefix("::ffff:")) in self._committers
+        if not commits and self._sender(event) is None:
+            reason = "no sender has its AE title at its address"
+            log.warning("unknown sender refused", **_caller(event), reason=reason)
+            return _reject(event, _UNKNOWN_TITLE)
+        if not self._places.take((caller.address, caller.port)):
+            log.warning("caller refused", **_caller(event), reason="too many associations are open")
+            return _reject(event, _TOO_MANY)
+        if commits:
+            _hear_reports(event)
         for context in caller.requested_contexts:
-            # The first one offered is taken, and a private one could not be decoded.
-            context.transfer_syntax.sort(key=lambda syntax: syntax.is_private)
+            # The first is taken. A film is never decoded, and its sender could not convert it.
+            is_film = "Video" in context.abstract_syntax.name
+            context.transfer_syntax.sort(
+                key=lambda one: (not (is_film or one in DECODED_SYNTAXES), one.is_private)
+            )
+        return None
 
     def _open_arrival(self, association: threading.Thread) -> Arrival:
+        if sum(one is association for _, one in [*self._arrivals.values()]) > 2 * MOST_UNANSWERED:
+            raise ValueError("it begins one data set after another, and ends none")
         arrival = Arrival(self._spool.incoming, self._has_room)
         self._arrivals[arrival.path] = arrival, association
         return arrival
@@ -181,13 +209,18 @@ class Receiver:
         if sender is None:
             sender, status, reason = "", NOT_AUTHORISED, "the caller is a destination but no sender"
         elif arrival:
-            status, reason = self._take(arrival, event.request, sender)
+            # A few kilobytes can inflate to the limit for an instance, so they take turns.
+            deflated = event.context.transfer_syntax == uid.DeflatedExplicitVRLittleEndian
+            with self._inflating if deflated else nullcontext():
+                status, reason = self._take(arrival, event.request, sender)
         if arrival:
             self._forget(arrival)
         self._on_answer(Answered(sender, status, reason))
         if not status:
             return status
-        log.warning("refused", sender=sender, status=f"{status:04X}", reason=reason)
+        log.warning(
+            "refused", sender=sender, **_caller(event), status=f"{status:04X}", reason=reason
+        )
         answer = Dataset()
         answer.Status, answer.ErrorComment = status, reason[:64]
         return answer
@@ -210,6 +243,8 @@ class Receiver:
             return OUT_OF_RESOURCES, str(error)
         except UnreadableError as error:
             return NOT_UNDERSTOOD, str(error)
+        except MemoryError:
+            return OUT_OF_RESOURCES, "there is not enough memory"
         except OSError as error:
             return OUT_OF_RESOURCES, f"the disk cannot take the file: {error.strerror}"
         except DatabaseError as error:
@@ -219,3 +254,40 @@ class Receiver:
             log.error("receiving failed", **describe(error))
             return OUT_OF_RESOURCES, "a fault in fundusd"
         return 0, ""
+
+
+def _caller(event: evt.Event) -> dict[str, str]:
+    caller: Any = event.assoc.requestor
+    return {"address": caller.address, "ae_title": caller.primitive.calling_ae_title}
+
+
+def _reject(event: evt.Event, codes: tuple[int, int, int]) -> None:
+    event.assoc.acse.send_reject(*codes)
+    event.assoc.kill()
+
+
+def _hear_reports(event: evt.Event) -> None:
+    """Accept storage commitment from a destination, with the SCP's role if it asks for that."""
+    reports, acceptor = build_context(STORAGE_COMMITMENT), event.assoc.acceptor
+    reports.scu_role = reports.scp_role = True
+    acceptor.supported_contexts = [*acceptor.supported_contexts, reports]
+    asked = event.assoc.requestor.role_selection.get(STORAGE_COMMITMENT)
+    if asked and asked.scp_role:
+        # When it accepts every storage class, pynetdicom leaves this out of its answer.
+        acceptor.add_negotiation_item(build_role(STORAGE_COMMITMENT, scp_role=True))
+
+
+def _log_refused_contexts(event: evt.Event) -> None:
+    refused = (context.abstract_syntax for context in event.assoc.rejected_contexts)
+    if names := sorted({one.name for one in refused if one}):
+        reason = f"fundusd does not offer it {', '.join(names)}"
+        log.warning("presentation context refused", **_caller(event), reason=reason)
+
+
+def _log_refused_request(event: Any) -> None:
+    """Log the failures that pynetdicom answers by itself. C-STORE's are logged with their cause."""
+    command = event.message.command_set
+    if command.CommandField != _C_STORE_ANSWER and (status := command.get("Status")):
+        request = type(event.message).__name__.removesuffix("_RSP").replace("_", "-")
+        reason = f"its {request} cannot be served"
+        log.warning("refused", **_caller(event), status=f"{status:04X}", reason=reason)

@@ -93,7 +93,7 @@ def test_outputs_mirror_the_folders_and_are_not_scanned_and_a_bad_file_stops_not
         (["x.jpg", "x.jpg.mask.png", "--output", "."], "would land on an input"),
         (["x.jpg", "--explain"], "needs --output"),
         (["x.jpg", "--model", "."], "holds no network model"),
-        (["empty"], "No DICOM, JPEG, PNG or TIFF file"),
+        (["empty"], "No DICOM file or picture"),
     ],
 )
 def test_a_wrong_call_exits_with_2_and_writes_nothing(tmp_path, call, cause):

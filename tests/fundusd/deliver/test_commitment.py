@@ -4,7 +4,7 @@ from pynetdicom import build_context, build_role
 from tests.rig import camera
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc, Pacs
-from tests.rig.peer import COMMITMENT, entity
+from tests.rig.peer import COMMITMENT, HANDLERS, entity
 from tests.rig.programs import until
 
 from fundusd.objects.encoding import item
@@ -59,3 +59,19 @@ def test_no_camera_is_offered_commitment_and_check_names_a_pacs_that_gives_none(
         link = entity("CAMERA", 10).associate("127.0.0.1", daemon.port, contexts, ext_neg=roles)
         assert link.rejected_contexts and not link.accepted_contexts
     assert "does not accept storage commitment" in daemon.command("check", status=1).stdout
+
+
+def test_a_pacs_that_calls_back_is_granted_the_scps_role_in_so_many_words(serve, pacs):
+    """dcm4che's `Association.checkIsSCP` refuses to report unless the answer names the role."""
+    daemon = serve(destinations=[pacs.destination(commit=True)])
+    for also_scu in (False, True):
+        role = build_role(COMMITMENT, scu_role=also_scu, scp_role=True)
+        contexts = [build_context(COMMITMENT)]
+        link = entity("PACS", 30).associate(
+            "127.0.0.1", daemon.port, contexts, ext_neg=[role], evt_handlers=HANDLERS
+        )
+        granted = link.acceptor.role_selection[COMMITMENT]
+        assert (granted.scu_role, granted.scp_role) == (False, True)
+        report = item(TransactionUID="2.25.1", ReferencedSOPSequence=[])
+        assert link.send_n_event_report(report, 1, COMMITMENT, INSTANCE)[0].Status == 0
+        link.release()

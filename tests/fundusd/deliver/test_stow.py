@@ -3,15 +3,17 @@ import io
 import json
 import re
 import threading
+import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from pydicom import dcmread
+from pydicom import dcmread, uid
 from tests.campaign.accounts import data_set_digest
 from tests.rig import camera
 from tests.rig.certificates import Authority
 from tests.rig.pacs import Orthanc, dicomweb, kind_of
-from tests.rig.programs import until
+from tests.rig.programs import run, until
 
 from fundusd.config import Destination, MutualTls
 from fundusd.deliver.cstore import Form, UnreachableError
@@ -77,12 +79,18 @@ def failed(reason):
         (202, JSON, failed(0xC000), "refused .* C000"),
         (409, JSON, failed(0x0110), "pending .* 0110"),
         (409, JSON, failed(0x0122), "refused .* 0122"),
+        # Azure's DICOM conformance statement, "Store failure reason codes".
+        (409, JSON, failed(45070), "refused .* already has its UID"),
+        (409, JSON, failed(45071), "pending .* B00F"),
+        (409, JSON, failed(0x0111), "refused .* already has its UID"),
+        (202, JSON, listed(ReferencedSOPSequence={"WarningReason": 45070}), "refused .* already"),
         (200, XML, in_xml("00081199", "00081155", "UI", "2.25.1"), "sent"),
         (409, XML, in_xml("00081198", "00081197", "US", 0x0110), "pending .* 0110"),
         (200, "text/html", "<p>Please log in", "pending .* does not list it"),
         (200, JSON, "{broken", "pending .* does not list it"),
         (415, "text/plain", "", "refused .* 415"),
-        (503, "text/plain", "", "pending .* 503"),
+        (500, "text/plain", "", "pending .* 500"),
+        (429, "text/plain", "", "down .* 429"),
         (404, "text/plain", "", "down .* 404"),
         (307, "text/plain", "", "down .* 307"),
     ],
@@ -156,3 +164,82 @@ def test_an_object_under_which_the_line_drops_holds_up_no_other(serve):
         daemon.send(camera.photograph())
         until(lambda: [d.state for d in daemon.jobs()[0].deliveries] == ["pending", "sent", "sent"])
         server.shutdown()
+
+
+@contextmanager
+def archive(*replies):
+    """Gives each reply's status, headers and body in turn, and lists the requests."""
+    requests = []
+
+    class Reply(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            self.file = body[body.index(b"DICM") - 128 : body.rindex(b"\r\n--")]
+            self.time = time.monotonic()
+            status, headers, content = replies[min(len(requests), len(replies) - 1)]
+            requests.append(self)
+            self.send_response_only(status)
+            for name, value in headers.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content.encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Reply) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield {"name": "web", "url": f"http://127.0.0.1:{server.server_port}"}, requests
+        server.shutdown()
+
+
+def store(place, file):
+    with connect_web(Destination(**place)) as link:
+        return link.store(file, Form.of(file, "original"))
+
+
+def test_a_busy_archive_is_left_alone_for_as_long_as_it_asks_and_a_duplicate_of_ours_is_sent(serve):
+    replies = (429, {"Retry-After": 4}, ""), (409, {}, failed(45070)), (409, {}, failed(0x0111))
+    with archive(*replies) as (place, requests):
+        daemon = serve(destinations=[place | {"send": ["report", "mask"]}])
+        daemon.send(camera.photograph())
+        assert [delivery.state for delivery in daemon.settled()[0].deliveries] == ["sent"] * 2
+    assert len(requests) == 3 and requests[1].time - requests[0].time >= 4
+
+
+@pytest.mark.parametrize(
+    ("asked", "seconds"),
+    [("120", 120), ("Mon, 04 Jan 2021 10:02:00 GMT", 120), ("9" * 400, 3600), ("soon", 0)],
+)
+def test_retry_after_is_seconds_or_a_date_by_the_servers_clock(tmp_path, asked, seconds):
+    headers = {"Retry-After": asked, "Date": "Mon, 04 Jan 2021 10:00:00 GMT"}
+    with archive((503, headers, "")) as (place, _), pytest.raises(UnreachableError) as busy:
+        store(place, camera.save(camera.photograph(), tmp_path / "file"))
+    assert busy.value.wait == seconds
+
+
+def test_a_token_is_read_from_its_file_for_each_request_and_is_in_no_message(tmp_path):
+    file, token = camera.save(camera.photograph(), tmp_path / "file"), tmp_path / "token"
+    with (
+        archive((200, {}, "")) as (place, requests),
+        connect_web(Destination(**place, authorization_file=token)) as link,
+    ):
+        for content in ("Bearer first\n", "second\r\n"):
+            token.write_text(content)
+            link.store(file, Form.of(file, "original"))
+        for content in ("", "secret\nHost: elsewhere"):
+            token.write_text(content)
+            with pytest.raises(UnreachableError, match=r"token must hold one line of ASCII$"):
+                link.store(file, Form.of(file, "original"))
+        token.unlink()
+        with pytest.raises(UnreachableError, match="token cannot be read"):
+            link.probe()
+    assert [one.headers["Authorization"] for one in requests] == ["Bearer first", "Bearer second"]
+
+
+@pytest.mark.parametrize("written", ["+ti", "+tb"])
+def test_an_original_in_a_syntax_that_dicomweb_forbids_goes_as_explicit_vr(tmp_path, written):
+    plain = camera.save(camera.native(camera.retina()[:8, :8]), tmp_path / "plain")
+    run("dcmconv", written, plain, tmp_path / "file")
+    with archive((200, {}, "")) as (place, requests):
+        store(place, tmp_path / "file")
+    got = dcmread(io.BytesIO(requests[0].file))
+    assert got.file_meta.TransferSyntaxUID == uid.ExplicitVRLittleEndian
+    assert [one.value for one in got] == [one.value for one in dcmread(plain)]
