@@ -71,3 +71,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Photographs from {{ $labels.sender }} are declined more often than they used to be."
+
+      # Some photographs of the outer eye are usual, so it takes five and a quarter of the day's.
+      - alert: FundusdCameraSkipped
+        expr: >-
+          (increase(fundusd_skipped_for_pixels_total[1d]) >= 5)
+          > 0.25 * sum without (verdict) (increase(fundusd_verdicts_total[1d]))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Many photographs from {{ $labels.sender }} show no fundus, and get no report."

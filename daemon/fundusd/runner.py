@@ -21,7 +21,7 @@ class Runner:
         settings: Settings,
         spool: Spool,
         database: Database,
-        on_verdict: Callable[[str, str], None] = lambda sender, verdict: None,
+        on_verdict: Callable[[Finished], None] = lambda job: None,
     ) -> None:
         self._on_verdict = on_verdict
         self.workers = Workers(settings, spool, database, self._on_message)
@@ -65,7 +65,7 @@ class Runner:
                 for outbox in self.outboxes:
                     if outbox.destination.name in names:
                         outbox.connect_early()
-            case Finished(sender, verdict, live):
+            case Finished(live=live):
                 self._wake_outboxes()
                 if live:
-                    self._on_verdict(sender, verdict)
+                    self._on_verdict(message)

@@ -23,6 +23,7 @@ from fundusd.store.spool import Spool
 from fundusd.web.metrics import Metrics
 from fundusd.web.server import WebServer
 from fundusd.web.site import Site
+from fundusd.work.messages import Finished
 
 
 def serve(settings: Settings) -> None:
@@ -115,6 +116,6 @@ class Service:
         self._monitor.on_answer(answer)
         self._runner.wake()
 
-    def _on_verdict(self, sender: str, verdict: str) -> None:
-        self._metrics.count_verdict(sender, verdict)
-        self._monitor.on_verdict(verdict)
+    def _on_verdict(self, job: Finished) -> None:
+        self._metrics.count_verdict(job)
+        self._monitor.on_verdict(job)

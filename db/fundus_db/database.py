@@ -35,6 +35,10 @@ _NOTE = insert(Event).values(at=NOW).inline()
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtextextended(bindparam("name", type_=Text), 0)))
 
 
+_OLDEST_SQLITE = 3, 35
+"""The first with RETURNING."""
+
+
 class DatabaseError(Exception):
     """The database is locked, full, damaged, out of reach or from a newer release."""
 
@@ -45,6 +49,15 @@ class DamagedDatabaseError(DatabaseError):
 
 class NoQueueError(DatabaseError):
     """The database has no tables, and was not to be given any."""
+
+
+def check_sqlite() -> None:
+    """Raise `DatabaseError` if Python's SQLite is too old to hold a queue."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise DatabaseError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the queue needs 3.35 or later. "
+            "Use a Python with a newer one, or PostgreSQL"
+        )
 
 
 class Transaction:
@@ -123,6 +136,7 @@ class Database:
             self._engine = postgresql_engine(where, timeout)
             self.name = f'PostgreSQL database "{self._engine.url.database}"'
         else:
+            check_sqlite()
             self._engine, self.name = sqlite_engine(where, timeout), str(where)
         # SQLite makes waiting writers poll, which starves some. Threads take turns here instead.
         self._turn = threading.Semaphore(8 if self.shared else 1)

@@ -127,6 +127,8 @@ class Outcome:
     """Whether the job's file is missing, or no longer has its digest."""
     blank: bool = False
     """Whether the picture shows so little that another eye could give the same pixels."""
+    belies_header: bool = False
+    """Whether it was skipped for its pixels, though its header says that it is of an eye."""
 
 
 def claim(database: Database) -> Claim | None:

@@ -24,6 +24,8 @@ tests:
       - {series: 'fundusd_verdicts_total{verdict="ungradable", is="bad"}', values: 0x600 0+3x300}
       - {series: 'fundusd_verdicts_total{verdict="ok"}', values: 0+10x900}
       - {series: 'fundusd_verdicts_total{verdict="ungradable"}', values: 0+3x900}
+      - {series: 'fundusd_skipped_for_pixels_total{is="bad"}', values: 0+9x900}
+      - {series: 'fundusd_skipped_for_pixels_total', values: 0+1x900}
     alert_rule_test:
       - alertname: FundusdDegraded
         eval_time: 1h
@@ -43,6 +45,7 @@ tests:
           - {labels: '{alertname="FundusdWorkHeld", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdDiskFilling", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdCameraDeclining", is="bad"}', value: 1}
+          - {labels: '{alertname="FundusdCameraSkipped", is="bad"}', value: 1}
       - expr: count by (alertname, is) (ALERTS{alertname="FundusdSenderSilent"})
         eval_time: 4d1h
         exp_samples:

@@ -1,6 +1,7 @@
 """Watching whether the daemon's parts get their work done."""
 
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
@@ -11,6 +12,7 @@ from fundusd.config import Settings
 from fundusd.receive.messages import Answered, Listening
 from fundusd.runner import Runner
 from fundusd.store.health import Health, destination_troubles
+from fundusd.work.messages import Finished
 
 _SILENT_SECONDS = 60
 _REFUSAL_SECONDS = 600
@@ -30,6 +32,8 @@ class Monitor:
         """What is wrong with each destination that is in trouble."""
         self._backlog = self._failures = 0
         self._ticked = self._worker_seen = self._moved = time.monotonic()
+        self._no_fundus = Counter[str]()
+        """By sender, the photographs skipped for their pixels since its last good one."""
         self._next_in_line: int | None = None
         self._refusal: tuple[float, str] | None = None
         self._unreadable: str | None = None
@@ -41,10 +45,14 @@ class Monitor:
         elif not answer.status:
             self._refusal = None
 
-    def on_verdict(self, verdict: str) -> None:
+    def on_verdict(self, job: Finished) -> None:
         """Hear how a live job ended."""
-        if verdict != JobState.SKIPPED:
-            self._failures = self._failures + 1 if verdict == JobState.FAILED else 0
+        if job.verdict != JobState.SKIPPED:
+            self._failures = self._failures + 1 if job.verdict == JobState.FAILED else 0
+        if job.belies_header:
+            self._no_fundus[job.sender] += 1
+        elif job.verdict == "ok":
+            del self._no_fundus[job.sender]
 
     def tick(self, runner: Runner) -> bool:
         """Look at the queue, if a second has passed since the last time. Says whether it had."""
@@ -96,5 +104,8 @@ class Monitor:
             yield "photographs wait, and none is being analysed"
         if self._failures >= _FAILURES_IN_A_ROW:
             yield "the latest photographs have all failed"
+        for sender, count in [*self._no_fundus.items()]:
+            if count >= _FAILURES_IN_A_ROW:
+                yield f"the latest photographs from {sender} show no fundus, and are skipped"
         yield from (f"destination {name} {cause}" for name, cause in self.destinations.items())
         yield from (trouble() for trouble in self.chores)

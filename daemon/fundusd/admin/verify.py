@@ -12,7 +12,7 @@ from itertools import groupby
 from pathlib import Path
 
 from fundus_db import files, pruning, queries
-from fundus_db.database import DamagedDatabaseError, Database, DatabaseError
+from fundus_db.database import DamagedDatabaseError, Database, DatabaseError, check_sqlite
 from fundus_db.queries import Selection
 from fundus_db.tables import ORIGINAL, Damage
 from fundusd.config import Settings
@@ -89,6 +89,8 @@ def check_queue(
         elif settings.storage.database:
             open_postgresql(settings.storage).close()
             yield Finding("database", "opens")
+        else:
+            check_sqlite()
     except UsageError as error:
         yield Finding("database", "cannot be used with the storage folder", str(error))
     except DamagedDatabaseError as error:

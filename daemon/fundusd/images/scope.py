@@ -60,6 +60,12 @@ def is_own(header: Dataset) -> bool:
     return text(header, "Manufacturer") == text(header, "ManufacturerModelName") == MANUFACTURER
 
 
+def claims_fundus(header: Dataset) -> bool:
+    """Whether the header says that an eye's camera took it, as a scanned form's does not."""
+    sop_class = uid.UID(text(header, "SOPClassUID"))
+    return "Ophthalmic Photography" in sop_class.name or text(header, "Modality") == "OP"
+
+
 def check_scope(header: Dataset) -> None:
     """Raise `NotAPhotographError` with the reason, unless the pixels are to decide."""
     if reason := _out_of_scope(header):

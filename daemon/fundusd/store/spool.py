@@ -94,6 +94,8 @@ class Spool:
             os.setgroups([])
             os.setgid(owner.st_gid)
             os.setuid(owner.st_uid)
+            # libpq looks for certificates there, and gives up where it may not look.
+            os.environ["HOME"] = str(self.root)
             with suppress(KeyError):
                 os.environ["HOME"] = pwd.getpwuid(owner.st_uid).pw_dir
 

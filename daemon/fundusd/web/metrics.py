@@ -13,6 +13,7 @@ from fundus_db.tables import LIVE, REPLAY, JobState
 from fundusd.config import Settings
 from fundusd.store.spool import Spool
 from fundusd.web.site import Site
+from fundusd.work.messages import Finished
 
 _VERDICTS = "ok", "ungradable", "skipped", "failed"
 
@@ -32,6 +33,12 @@ class Metrics(Collector):
         self._verdicts = Counter(
             "fundusd_verdicts", "Live jobs finished.", ["sender", "verdict"], registry=self.registry
         )
+        self._no_fundus = Counter(
+            "fundusd_skipped_for_pixels",
+            "Live jobs from an eye's camera whose pixels show no fundus.",
+            ["sender"],
+            registry=self.registry,
+        )
         self._labels: set[str] = set()
         for sender in settings.senders:
             self._label(sender.label)
@@ -45,9 +52,10 @@ class Metrics(Collector):
         """Count a C-STORE."""
         self._answers.labels(self._label(sender), "refused" if status else "stored").inc()
 
-    def count_verdict(self, sender: str, verdict: str) -> None:
+    def count_verdict(self, job: Finished) -> None:
         """Count a live job that has ended."""
-        self._verdicts.labels(self._label(sender), verdict).inc()
+        self._verdicts.labels(label := self._label(job.sender), job.verdict).inc()
+        self._no_fundus.labels(label).inc(job.belies_header)
 
     def _label(self, sender: str) -> str:
         """A sender's label. Its series start at 0, or a rate would miss their first step."""
@@ -55,6 +63,7 @@ class Metrics(Collector):
             if len(self._labels) > len(self._settings.senders) + 100:
                 return "other"
             self._labels.add(sender)
+            self._no_fundus.labels(sender)
             for verdict in _VERDICTS:
                 self._verdicts.labels(sender, verdict)
             for answer in ("stored", "refused"):

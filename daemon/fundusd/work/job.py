@@ -1,7 +1,8 @@
 """One job, from its claim to its outcome. `Attempt.run` is the daemon's main path."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
 from pathlib import Path
 
 from pydicom import Dataset
@@ -20,6 +21,7 @@ from fundusd.config import Settings
 from fundusd.errors import NotAPhotographError
 from fundusd.header import read_dicom
 from fundusd.images.photograph import Photograph, photograph_in
+from fundusd.images.scope import claims_fundus
 from fundusd.objects.build import build_objects
 from fundusd.objects.encoding import encode
 from fundusd.objects.origin import Origin
@@ -61,7 +63,8 @@ class Attempt:
         analysis = self._detect(photograph)
         objects = self._build_objects(analysis, header, comparison, copies)
         routed = self._route(objects, header, comparison, recipients)
-        return _outcome(analysis.result, comparison, objects, [*originals, *routed])
+        outcome = _outcome(analysis.result, comparison, objects, [*originals, *routed])
+        return replace(outcome, belies_header=not objects and claims_fundus(header))
 
     def _read(self) -> tuple[Dataset, str | None, Photograph | NotAPhotographError]:
         """The header, the digest of the pixel data, and the photograph or why it is none."""
@@ -115,13 +118,17 @@ class Attempt:
         """Build them, and write them to the spool."""
         job, settings = self.job, self.settings
         # A copy's objects get the UIDs of the first's, in case one archive gets both.
-        digest = copies[-1].digest if copies else job.digest
+        first = copies[-1] if copies else job
         origin = Origin(
             header,
             self.database.installation,
             edition=f"{job.replay} {analysis.result.landmarks.model}" if job.replay else "",
-            revision=f"{comparison.revision} {digest}" if comparison.revision else "",
+            revision=f"{comparison.revision} {first.digest}" if comparison.revision else "",
             place=studies.place_in_study(self.database, job.id),
+            # An archive may compare what it gets again under one UID, so the dates stay too.
+            made=datetime.now(UTC)
+            if job.replay
+            else datetime.fromtimestamp(first.received_at, UTC),
         )
         destinations = destinations_for(settings, job.sender, header)
         built = build_objects(

@@ -25,6 +25,8 @@ class Finished(NamedTuple):
     sender: str
     verdict: str
     live: bool
+    belies_header: bool
+    """Whether it was skipped for its pixels, though its header says that it is of an eye."""
 
 
 class CannotStart(NamedTuple):

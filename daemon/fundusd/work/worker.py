@@ -91,7 +91,9 @@ class Worker:
             log.warning("claim lost", job=job.id)
             return True
         verdict = outcome.verdict or outcome.state
-        self._parent.send(Finished(job.sender, verdict, job.priority == LIVE))
+        self._parent.send(
+            Finished(job.sender, verdict, job.priority == LIVE, outcome.belies_header)
+        )
         took, deliveries = round(1000 * (time.monotonic() - started)), len(outcome.deliveries)
         log.info(outcome.state, job=job.id, reason=outcome.reason, deliveries=deliveries, ms=took)
         return True
