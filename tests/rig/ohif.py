@@ -105,7 +105,7 @@ class Ohif:
         self._playwright = sync_playwright().start()
         browser = self._playwright.chromium.launch(executable_path=self._chromium, args=_CHROMIUM)
         self.page = browser.new_page(
-            viewport={"width": 1400, "height": 760}, service_workers="block"
+            viewport={"width": 1500, "height": 780}, service_workers="block"
         )
         self.page.set_default_timeout(180_000)
         self.page.add_init_script("localStorage.shownTours = '[\"basicViewerTour\"]'")
@@ -132,8 +132,11 @@ class Ohif:
 
         def shown():
             assert not self.errors
+            # It offers to track a report's measurements, or to edit a mask.
+            decline = self.page.get_by_role("button", name="No", exact=True)
+            decline.evaluate_all("buttons => buttons.forEach(button => button.click())")
             view = self._view(*picture.shape[1::-1])
-            # Marks and prompts cover some of it.
+            # Marks cover some of it.
             alike = view and np.percentile(cv2.absdiff(view.pixels, picture), 70) < 4
             return alike and ready(view) and view
 
@@ -143,9 +146,6 @@ class Ohif:
         layer = self.page.locator("svg.svg-layer")
         if not (box := layer.bounding_box()):
             return None
-        # OHIF may draw a report's marks only once the pointer moves.
-        for down in (300, 310):
-            self.page.mouse.move(box["x"] + 5, box["y"] + down)
         marks = layer.evaluate(_MARKS)
         screen = cv2.imdecode(np.frombuffer(self.page.screenshot(clip=box), np.uint8), 1)
         # The picture is centred, and as large as fits.
