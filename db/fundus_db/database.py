@@ -51,12 +51,15 @@ class NoQueueError(DatabaseError):
     """The database has no tables, and was not to be given any."""
 
 
+class OldSqliteError(DatabaseError):
+    """Python's SQLite is too old to hold a queue."""
+
+
 def check_sqlite() -> None:
-    """Raise `DatabaseError` if Python's SQLite is too old to hold a queue."""
+    """Raise `OldSqliteError` now, since otherwise only the first write would fail."""
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
-        raise DatabaseError(
-            f"This Python has SQLite {sqlite3.sqlite_version}, and the queue needs 3.35 or later. "
-            "Use a Python with a newer one, or PostgreSQL"
+        raise OldSqliteError(
+            f"This Python has SQLite {sqlite3.sqlite_version}, and the queue needs 3.35 or later"
         )
 
 

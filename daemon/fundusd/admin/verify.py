@@ -12,7 +12,13 @@ from itertools import groupby
 from pathlib import Path
 
 from fundus_db import files, pruning, queries
-from fundus_db.database import DamagedDatabaseError, Database, DatabaseError, check_sqlite
+from fundus_db.database import (
+    DamagedDatabaseError,
+    Database,
+    DatabaseError,
+    OldSqliteError,
+    check_sqlite,
+)
 from fundus_db.queries import Selection
 from fundus_db.tables import ORIGINAL, Damage
 from fundusd.config import Settings
@@ -91,6 +97,8 @@ def check_queue(
             yield Finding("database", "opens")
         else:
             check_sqlite()
+    except OldSqliteError as error:
+        yield Finding("database", str(error), "Install fundusd with another Python.")
     except UsageError as error:
         yield Finding("database", "cannot be used with the storage folder", str(error))
     except DamagedDatabaseError as error:

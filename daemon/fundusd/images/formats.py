@@ -36,6 +36,22 @@ def is_jpeg(start: bytes) -> bool:
     return start.startswith(b"\xff\xd8\xff")
 
 
+def is_jpeg_2000(start: bytes) -> bool:
+    """Whether a frame that starts so is JPEG 2000, bare or in a JP2 file's boxes."""
+    return start.startswith((b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "))
+
+
+def unwrapped(pixel_data: bytes) -> bytes:
+    """Join the fragments of Pixel Data. Some writers leave out the offset table, or all items."""
+    from pydicom.encaps import generate_fragments
+
+    if not pixel_data.startswith(b"\xfe\xff\x00\xe0"):
+        return pixel_data
+    first, *rest = generate_fragments(pixel_data)
+    is_table = rest and not (is_jpeg(first) or is_jpeg_2000(first))
+    return b"".join(rest if is_table else [first, *rest])
+
+
 def undecodable_format(start: bytes) -> str | None:
     """Name the format of a picture that Pillow has no decoder for."""
     return next((name for name, mark in _UNDECODABLE.items() if mark.match(start)), None)

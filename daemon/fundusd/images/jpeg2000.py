@@ -25,11 +25,6 @@ class Layout:
     """How often the decoder can halve it, at a saving. 0 for any stream out of the ordinary."""
 
 
-def is_jpeg_2000(stream: bytes) -> bool:
-    """Whether a frame is a JPEG 2000 stream, bare or in a JP2 file's boxes."""
-    return stream.startswith((b"\xff\x4f\xff\x51", b"\0\0\0\x0cjP  "))
-
-
 def read_layout(stream: bytes) -> Layout:
     """Parse a stream's main header, without decoding any pixels."""
     start = stream.find(b"\xff\x4f\xff\x51")

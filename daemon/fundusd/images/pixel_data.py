@@ -3,21 +3,19 @@
 from typing import Any
 
 from pydicom import Dataset, uid
-from pydicom.encaps import generate_fragments
 from pydicom.pixels.decoders.base import get_decoder
 from pydicom.pixels.processing import apply_color_lut
 
 from fundus_detector.arrays import Array
 from fundusd.errors import UnreadableError
 from fundusd.header import number, text
-from fundusd.images.formats import is_jpeg
+from fundusd.images.formats import is_jpeg, is_jpeg_2000, unwrapped
 from fundusd.images.jpeg import decode_jpeg, jpeg_samples, read_frame
-from fundusd.images.jpeg2000 import decode_jpeg_2000, is_jpeg_2000, jpeg_2000_samples, read_layout
+from fundusd.images.jpeg2000 import decode_jpeg_2000, jpeg_2000_samples, read_layout
 from fundusd.images.raster import Raster, to_raster
 from fundusd.images.scope import DECODED_SYNTAXES
 from fundusd.limits import check_pixels
 
-_ITEM = b"\xfe\xff\x00\xe0"
 _YCBCR = "YBR_FULL", "YBR_FULL_422", "YBR_PARTIAL_422", "YBR_PARTIAL_420"
 
 
@@ -33,8 +31,10 @@ def decode_pixels(dataset: Dataset, min_width: int | None) -> Raster:
     syntax = uid.UID(text(dataset.file_meta, "TransferSyntaxUID"))
     colours = text(dataset, "PhotometricInterpretation").upper()
     ycbcr, indexed = colours in _YCBCR, colours == "PALETTE COLOR"
-    stream = dataset.PixelData if syntax == uid.RLELossless else _unwrapped(dataset)
-    is_plain = len(stream) - _plain_length(dataset) in (0, 1)
+    stream, plain_length = dataset.PixelData, _plain_length(dataset)
+    if syntax != uid.RLELossless and len(stream) != plain_length:
+        stream = unwrapped(stream)
+    is_plain = len(stream) - plain_length in (0, 1)
     if is_jpeg(stream) and not is_plain:
         frame = read_frame(stream)
         _check_size(size, (frame.width, frame.height))
@@ -57,16 +57,6 @@ def decode_pixels(dataset: Dataset, min_width: int | None) -> Raster:
     if indexed and samples.ndim == 2:
         samples = apply_color_lut(samples, dataset)
     return to_raster(samples, min_width, ycbcr=ycbcr)
-
-
-def _unwrapped(dataset: Dataset) -> bytes:
-    """The frame without its items, which some writers leave out, as others do the offset table."""
-    data: bytes = dataset.PixelData
-    if not data.startswith(_ITEM) or len(data) == _plain_length(dataset):
-        return data
-    first, *rest = generate_fragments(data)
-    is_table = rest and not (is_jpeg(first) or is_jpeg_2000(first))
-    return b"".join(rest if is_table else [first, *rest])
 
 
 def _plain_length(dataset: Dataset) -> int:

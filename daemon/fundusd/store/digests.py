@@ -27,17 +27,15 @@ def bytes_digest(content: bytes) -> str:
 
 def pixel_digest(dataset: "Dataset") -> str | None:
     """The digest of the pixel data as it is stored, however it is cut into fragments."""
-    from pydicom.encaps import generate_fragments
+    from fundusd.images.formats import unwrapped
 
     stored = dataset.get("PixelData")
     if not stored or not isinstance(stored, bytes):
         return None
     if not dataset["PixelData"].is_undefined_length:
         return bytes_digest(stored)
-    # The first item is the offset table.
     with reading("the pixel data"):
-        _, *fragments = generate_fragments(stored)
-    return bytes_digest(b"".join(fragments).rstrip(b"\0"))
+        return bytes_digest(unwrapped(stored).rstrip(b"\0"))
 
 
 def keyed(key: bytes, text: str) -> str:

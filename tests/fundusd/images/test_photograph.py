@@ -11,13 +11,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps
 from pydicom import uid
+from pydicom.encaps import encapsulate, itemize_fragment
 from tests.rig import camera
-from tests.rig.inputs import by_pillow
+from tests.rig.inputs import UNDEFINED, by_pillow, even, with_pixel_data
 
 from fundusd.errors import NotAPhotographError, UnreadableError
+from fundusd.header import read_dicom
 from fundusd.images.jpeg import read_frame
 from fundusd.images.photograph import read_photograph
 from fundusd.objects.encoding import encode
+from fundusd.store.digests import bytes_digest, pixel_digest
 from fundusd.work.resent_uids import fingerprint, same_picture
 
 SMALL = np.ascontiguousarray(camera.retina()[::16, ::16])
@@ -100,6 +103,13 @@ def test_damaged_bytes_give_a_picture_or_a_named_cause(file, seed, changes, end)
 def test_any_bytes_give_a_frame_header_or_a_refusal(stream):
     with suppress(UnreadableError):
         assert read_frame(stream).marker == 0xC0
+
+
+def test_a_frame_has_one_digest_however_it_is_wrapped(file):
+    stream = even(camera.jpeg(SMALL))
+    for wrapped in (stream, itemize_fragment(stream), encapsulate([stream], 3)):
+        camera.save(with_pixel_data(camera.photograph(SMALL), wrapped, UNDEFINED), file)
+        assert pixel_digest(read_dicom(file)) == bytes_digest(stream.rstrip(b"\0"))
 
 
 def test_a_fingerprint_survives_re_encoding_and_tells_a_retake(file):
