@@ -8,7 +8,7 @@ from fundus_detector.network.evidence import Evidence
 _NOT_CLEAR = "no landmark is clear, though the photograph is sharp; a person should look at it"
 _LONGEST_FIELD = 2.6
 """Its length over its width. An ultra-wide field is trimmed to about 2."""
-_SURE = 3.0
+_SURELY_AN_EYE, _SURELY_OUT_OF_VIEW = 5.0, -3.0
 """Log odds."""
 _BUSY = 3.0
 """More detail than a lid, glare or a retina has."""
@@ -18,7 +18,7 @@ def screen(blank: Landmarks, evidence: Evidence) -> Landmarks | None:
     """The verdict on a picture in which no landmark is to be looked for; None for any other."""
     exposure, field = evidence.exposure, evidence.source_field
     if exposure.is_blank:
-        return _ungradable(blank, evidence)
+        return decline(blank, evidence)
     if field.has_rival or not 1 / _LONGEST_FIELD < field.width / field.height < _LONGEST_FIELD:
         return _skipped(blank, "it does not show one single field")
     if exposure.is_grey:
@@ -35,10 +35,10 @@ def decline(blank: Landmarks, evidence: Evidence) -> Landmarks:
     exposure, eye_odds = evidence.exposure, evidence.framing.sighting.eye_odds
     if evidence.source_field.is_round:
         # A camera's aperture speaks for an attempt at the fundus.
-        is_attempt = exposure.detail < _BUSY or eye_odds > _SURE
+        likely = exposure.has_colour_of_eye and (exposure.detail < _BUSY or eye_odds > 0)
+        is_attempt = likely or eye_odds > _SURELY_AN_EYE
     else:
-        # The networks are blind to a colour cast, so they do not know that an eye is reddish.
-        is_attempt = exposure.brightness < 15 or (eye_odds > _SURE and exposure.red > exposure.blue)
+        is_attempt = exposure.has_colour_of_eye and (exposure.is_blank or eye_odds > _SURELY_AN_EYE)
     return _ungradable(blank, evidence) if is_attempt else _skipped(blank, "it shows no retina")
 
 
@@ -60,7 +60,7 @@ def _ungradable(blank: Landmarks, evidence: Evidence) -> Landmarks:
     # The periphery has little detail even when it is sharp.
     if (
         fault is Fault.OUT_OF_FOCUS
-        and sighting.disc_in_view_odds < -_SURE
+        and sighting.disc_in_view_odds < _SURELY_OUT_OF_VIEW
         and not exposure.is_blank
     ):
         fault = Fault.BADLY_POSITIONED

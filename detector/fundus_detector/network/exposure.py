@@ -37,6 +37,11 @@ class Exposure:
         return self.red + 10 < (0.35 if is_two_laser else 0.6) * self.brightness
 
     @property
+    def has_colour_of_eye(self) -> bool:
+        """Whether it is reddish, or else as black or white as a failed flash leaves it."""
+        return self.red > self.blue + 10 or not 15 <= self.brightness < 250
+
+    @property
     def is_blank(self) -> bool:
         """Whether too little shows for any answer to be more than a guess."""
         return self.detail < 0.12
