@@ -152,5 +152,6 @@ def _stands_alone(fovea: Fovea, evidence: Evidence) -> bool:
         backed = math.dist(place + survey.reach, fovea.point) < 1.5 * near_enough
     else:
         vessels_agree = _step_to_fovea(None, None, evidence) is not None
-        backed = survey.disc_in_view_odds < 0 and vessels_agree and not evidence.exposure.fault
+        disc_odds = min(survey.disc_in_view_odds, evidence.framing.sighting.disc_in_view_odds)
+        backed = disc_odds < 0 and vessels_agree and not evidence.exposure.fault
     return backed and fovea.confidence >= _LEAST_ALONE and field.depth(fovea.point) > near_enough
