@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from fundus_detector.field import centred_on
 from fundus_detector.landmarks import Fault, Landmarks
 from fundus_detector.network.evidence import Evidence
 
@@ -52,16 +53,22 @@ def _skipped(blank: Landmarks, cause: str) -> Landmarks:
 
 def _ungradable(blank: Landmarks, evidence: Evidence) -> Landmarks:
     exposure, sighting = evidence.exposure, evidence.framing.sighting
+    fault = exposure.fault
+    if exposure.is_well_lit and not exposure.is_blank:
+        # Without the disc's large vessels, even a sharp field has little detail.
+        no_disc = sighting.disc_in_view_odds < _SURELY_OUT_OF_VIEW
+        if not _is_aimed_well(evidence):
+            fault = fault if fault and not no_disc else Fault.BADLY_POSITIONED
+        elif no_disc or (exposure.is_sharp and not fault):
+            return replace(blank, status="ungradable", reason=_NOT_CLEAR)
     # Where nothing is plainly wrong, a landmark that is there and does not show is veiled.
-    aimed_well = max(sighting.disc_in_view_odds, sighting.fovea_in_view_odds) > 1
-    if aimed_well and exposure.is_sharp and not exposure.fault:
-        return replace(blank, status="ungradable", reason=_NOT_CLEAR)
-    fault = exposure.fault or (Fault.OUT_OF_FOCUS if aimed_well else Fault.BADLY_POSITIONED)
-    # The periphery has little detail even when it is sharp.
-    if (
-        fault is Fault.OUT_OF_FOCUS
-        and sighting.disc_in_view_odds < _SURELY_OUT_OF_VIEW
-        and not exposure.is_blank
-    ):
-        fault = Fault.BADLY_POSITIONED
+    fault = fault or Fault.OUT_OF_FOCUS
     return replace(blank, status="ungradable", reason=fault.value, fault=fault)
+
+
+def _is_aimed_well(evidence: Evidence) -> bool:
+    """Whether the scout sees the disc, or the fovea near the middle."""
+    sighting, field = evidence.framing.sighting, evidence.field
+    if sighting.pole is None or sighting.disc_in_view_odds > 1:
+        return sighting.disc_in_view_odds > 1
+    return centred_on(field, None, tuple(sighting.pole[1]), field.width) == "macula"

@@ -69,6 +69,6 @@ class Transform:
             picture = cv2.resize(blocks, (columns, rows), interpolation=cv2.INTER_AREA)
             self = self.then(Transform.reduction(step).inverse)
         (a, b), (c, d), scale = *self.axes, self.scale
-        matrix = np.array([[a * scale, c * scale, self.x], [b * scale, d * scale, self.y]])
+        matrix = np.array([[a * scale, c * scale, self.x], [b * scale, d * scale, self.y]], float)
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(picture, matrix, (width, height), flags=flags)

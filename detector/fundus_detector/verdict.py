@@ -153,5 +153,5 @@ def _stands_alone(fovea: Fovea, evidence: Evidence) -> bool:
     else:
         vessels_agree = _step_to_fovea(None, None, evidence) is not None
         disc_odds = min(survey.disc_in_view_odds, evidence.framing.sighting.disc_in_view_odds)
-        backed = disc_odds < 0 and vessels_agree and not evidence.exposure.fault
+        backed = disc_odds < 0 and vessels_agree and evidence.exposure.is_well_lit
     return backed and fovea.confidence >= _LEAST_ALONE and field.depth(fovea.point) > near_enough

@@ -52,6 +52,11 @@ class Exposure:
         return self.detail > 1.1
 
     @property
+    def is_well_lit(self) -> bool:
+        """Whether it is neither too dark nor too bright."""
+        return self.fault in (None, Fault.OUT_OF_FOCUS)
+
+    @property
     def fault(self) -> Fault | None:
         """What is plainly wrong with it, if anything."""
         blurred = self.detail < 0.008 * self.green

@@ -16,7 +16,8 @@ from fundus_detector.network import maps
 from fundus_detector.network.framing import Framing
 from fundus_detector.network.maps import logit, sigmoid
 from fundus_detector.network.runtime import Networks, Survey
-from fundus_detector.network.views import DISC_WINDOW, MACULA, MACULA_WINDOW, SQUARE, View
+from fundus_detector.network.views import CLOSE_UP, DISC_WINDOW, MACULA, MACULA_WINDOW, SQUARE, View
+from fundus_detector.transform import Transform
 
 NETWORKS = "scout", "locator", "refiner", "pinpointer", "tracer"
 TUNING_FILE = "network.json"
@@ -80,7 +81,10 @@ class Network:
         rough, mass = maps.peak(survey.disc_heat, _near_enough(view.field))
         window = DISC_WINDOW * min(max(survey.diameter, 0.06 * SQUARE), 0.4 * SQUARE)
         logits, to_square = self.networks.refiner(view, survey, rough, window)
-        found = maps.outline(logits + self.tuning.outline_bias)
+        # Beyond the field's edge every logit is unsure, and the bias would swell the outline.
+        cells = Transform.reduction(CLOSE_UP / len(logits)).then(to_square)
+        inside = view.field.transformed(cells.inverse).mask(*logits.shape) > 0
+        found = maps.outline(logits + np.float32(self.tuning.outline_bias) * inside)
         if found:
             border, crispness = to_square.points(found[0]), found[1]
         else:
