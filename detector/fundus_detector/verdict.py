@@ -21,7 +21,7 @@ STEEPEST_UPRIGHT = 35
 _LEAST_ALONE = 0.9
 _LEAST_NETWORK_DISC, _LEAST_NETWORK_FOVEA = 0.95, 0.6
 _SURELY_NOT = -5.0
-"""Log odds."""
+"""Log odds, of the two networks together."""
 _SURE_DIRECTION = 0.6
 
 
@@ -77,7 +77,8 @@ def vouch(blank: Landmarks, found: Findings, evidence: Evidence) -> Landmarks:
         return replace(verdict, side=side if shown and plain else None)
     # The arch is looked for between the two landmarks, so it falls with either.
     arch = found.arch if disc and fovea and found.arch and any(found.arch.halves) else None
-    disc_out_of_view = disc is None and evidence.survey.disc_in_view_odds < _SURELY_NOT
+    odds = evidence.survey.disc_in_view_odds, evidence.framing.sighting.disc_in_view_odds
+    disc_out_of_view = disc is None and max(odds) < 0 and sum(odds) < _SURELY_NOT
     gaps = []
     if disc is None:
         gaps.append("the disc is out of view" if disc_out_of_view else "the disc is not clear")
