@@ -15,7 +15,7 @@ from fundus_db.tables import Damage
 from fundusd.errors import UsageError
 from fundusd.store import tidying
 from fundusd.store.digests import file_digest
-from fundusd.store.spool import CATCH_UP, INSTALLATION, KEY, Spool, sync, try_lock
+from fundusd.store.spool import CATCH_UP, INSTALLATION, KEY, PRUNED, Spool, sync, try_lock
 
 MARK, LOCK = "backup-of", "backup.lock"
 
@@ -55,7 +55,7 @@ def back_up(
                 if cause := _copy_file(spool, copy, file, done):
                     _note_loss(database, snapshot, file, cause, done)
             copy_orphans(spool, copy, snapshot, done)
-        for name in filter(spool.has, (INSTALLATION, KEY, CATCH_UP)):
+        for name in filter(spool.has, (INSTALLATION, KEY, CATCH_UP, PRUNED)):
             copy.take_copy(spool.root / name, name)
         os.sync()
         # A log that was left beside the old file would be played into the new one.
@@ -108,9 +108,10 @@ def _note_loss(
 
 def copy_orphans(source: Spool, target: Spool, database: Database, done: Copied) -> None:
     """Copy the photographs that have no job in this database. A daemon will adopt them."""
+    pruned = source.pruned() | target.pruned()
     for listing in tidying.list_photographs(source, database):
         done.strays += listing.strays
-        for path in listing.orphans:
+        for path in (path for path in listing.orphans if source.name(path) not in pruned):
             with suppress(FileNotFoundError):  # It was a retry, or has been pruned.
                 if target.damage(name := source.name(path), ""):
                     target.take_copy(path, name, file_digest(path), durably=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from fundus_db import files
+from fundus_db import files, pruning
 from fundus_db.copying import copy_queue, is_empty, prepare_restored, rename_installation
 from fundus_db.database import Database, DatabaseError
 from fundus_db.files import StoredFile
@@ -51,6 +51,7 @@ def restore(
         # Opening may upgrade it, and the backup is to stay as it is.
         shutil.copyfile(backup.database, draft)
         with closing(_checked_queue(draft, backup, spool)) as queue:
+            _prune_again(queue, pruned := spool.pruned() | backup.pruned())
             lacking, lost = _compare(queue, backup, spool, advance)
             done.damaged = [f"job {file.job_id}: {file.name} {cause}" for file, cause in lost]
             # What was damaged when the backup was taken has been reported then.
@@ -64,6 +65,7 @@ def restore(
                 done.files += 1
             copy_orphans(backup, spool, queue, done)
             prepare_restored(queue)
+            spool.add_to_pruned(pruned - spool.pruned())
             if backup.has(KEY):
                 spool.take_copy(folder / KEY, KEY)
             if backup.has(CATCH_UP) and not spool.has(CATCH_UP):
@@ -144,6 +146,14 @@ def _checked_queue(draft: Path, backup: Spool, spool: Spool) -> Database:
     if not is_key_of(queue, backup if backup.has(KEY) else spool):
         raise UsageError(f"{backup.root / KEY} is missing or damaged. {_UNCHANGED}")
     return queue
+
+
+def _prune_again(queue: Database, pruned: set[str]) -> None:
+    """Take out of the backup's queue what has been pruned or erased since."""
+    if jobs := {file.job_id for file in files.stored_files(queue) if file.name in pruned}:
+        for job_id in jobs:
+            files.forget_job(queue, job_id)
+        pruning.overwrite_deleted(queue, compact=True)
 
 
 def _compare(

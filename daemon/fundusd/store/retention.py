@@ -48,6 +48,7 @@ def empty_trash(database: Database, spool: Spool) -> None:
         spool.delete(files)
         for folder in filter(Path.exists, {(spool.root / file).parent for file in files}):
             sync(folder)
+        spool.add_to_pruned(files)
         pruning.take_out_of_trash(database, files)
     for draft in spool.root.glob("*.partial"):
         with suppress(FileNotFoundError):

@@ -19,6 +19,8 @@ from fundusd.store.digests import file_digest
 JOBS_IN_A_FOLDER = 1000
 INSTALLATION, KEY, POSTGRESQL, CATCH_UP = "installation", "key", "postgresql", "catch-up.json"
 """Small files that outlive the database."""
+PRUNED = "pruned.txt"
+"""The names of the photographs that have been pruned, so that a restore brings none back."""
 REPLACED = "replaced"
 """The folder into which a restore moves the database that it replaces."""
 STARTED = "starting"
@@ -98,6 +100,11 @@ class Spool:
             os.environ["HOME"] = str(self.root)
             with suppress(KeyError):
                 os.environ["HOME"] = pwd.getpwuid(owner.st_uid).pw_dir
+            if not all(os.access(file, os.R_OK) for file in (os.__file__, __file__)):
+                raise UsageError(
+                    f"This runs as the owner of {self.root}, who cannot read {os.__file__} or "
+                    f"{__file__}. Install Python and fundusd where that user can."
+                )
 
     def give_to_owner(self, paths: Iterable[Path]) -> None:
         """If this is root, hand files that it has made to the folder's owner."""
@@ -196,6 +203,22 @@ class Spool:
             with self._draft(content) as draft, suppress(FileExistsError):
                 path.hardlink_to(draft)
         return path.read_text()
+
+    def add_to_pruned(self, names: Iterable[str]) -> None:
+        """Note durably that these files were pruned. Only the spool's own names are kept."""
+        path = self.root / PRUNED
+        path.touch(0o600)
+        self.give_to_owner([path])
+        with path.open("a") as file:
+            # Each starts a line, so that one which a full disk cut short spoils no other.
+            file.write("".join(f"\n{name}" for name in names if is_spool_name(Path(name))))
+        sync(path)
+
+    def pruned(self) -> set[str]:
+        """The names of the photographs that have been pruned."""
+        with suppress(FileNotFoundError):
+            return set((self.root / PRUNED).read_text(errors="replace").splitlines())
+        return set()
 
     def write_anew(self, name: str, content: str) -> None:
         """Write a small file durably, whole or not at all."""

@@ -39,6 +39,7 @@ def test_it_catches_up_with_what_came_meanwhile_and_with_nothing_else(running, t
     daemon.stop()
     daemon.command("queue", "prune", "--patient", "ERASED")
 
+    until(forwards_have_ended)
     forwards = len(orthanc.json("/jobs"))
     photograph("TODAY"), photograph("A VAN'S, OF LAST YEAR", StudyDate="20200229")
     photograph("SCAN", SOPClassUID=uid.CTImageStorage)

@@ -185,3 +185,14 @@ def test_a_backup_is_restored_into_an_empty_postgresql_database(site, postgres):
         restore(site.settings.storage, site.copy)
     with closing(sqlite3.connect(site.copy / "fundusd.sqlite3")) as untouched:
         assert untouched.execute("SELECT count(*) FROM jobs").fetchone() == (2,)
+
+
+def test_a_restore_does_not_bring_back_a_patient_who_was_erased_since(site):
+    site.take(camera.photograph(PatientID="ZQ7731"))
+    back_up(site.spool, site.database, site.copy)
+    site.command("queue", "prune", "--patient", "ZQ7731", "--discard-originals")
+    site.close()
+    restore(site.settings.storage, site.copy)
+    site.intake.adopt_orphans()
+    assert [job.patient_id for job in site.jobs()] == ["A", "B"] and not damage_in(site)
+    assert b"ZQ7731" not in site.bytes_on_disk()
