@@ -160,6 +160,7 @@ class Analysis(_Section):
     workers: int = Field(default=2, ge=0, le=256)
     time_limit_seconds: float = Field(default=SECONDS, gt=0)
     mask_margin: float | None = Field(default=None, ge=0, le=2)
+    edge_margin: float | None = Field(default=None, ge=0, le=4)
     report_class: Literal["enhanced", "comprehensive"] = "enhanced"
     protocol: Protocol = ()
 

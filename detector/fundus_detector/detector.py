@@ -15,6 +15,7 @@ from fundus_detector.network.evidence import Evidence, gather_evidence
 from fundus_detector.network.method import Network, explain
 from fundus_detector.network.tracing import find_arch
 from fundus_detector.network.views import SQUARE
+from fundus_detector.quality import EDGE_MARGIN, with_quality
 from fundus_detector.screening import screen
 from fundus_detector.transform import UPRIGHT, Axes, Transform
 from fundus_detector.verdict import capped, is_turned, network_findings, vouch
@@ -39,15 +40,18 @@ class Detector:
         self.method = method
         self.model = (self._classical or self._network).model
 
-    def __call__(self, rgb: Pixels, axes: Axes = UPRIGHT) -> Landmarks:
+    def __call__(
+        self, rgb: Pixels, axes: Axes = UPRIGHT, edge_margin: float = EDGE_MARGIN
+    ) -> Landmarks:
         """Find the landmarks in a (rows, columns, 3) uint8 array of red, green and blue.
 
         `axes` are the directions in it of the patient's left and feet, where those are known.
+        `edge_margin` is what counts as well positioned, in disc diameters.
         """
         _check(rgb)
         if axes != UPRIGHT:
             upright, to_given = _set_upright(rgb, axes)
-            return self(upright).transformed(to_given)
+            return self(upright, edge_margin=edge_margin).transformed(to_given)
         evidence = gather_evidence(self._network.networks, rgb)
         to_source = evidence.framing.view.to_source
         blank = Landmarks(
@@ -58,6 +62,9 @@ class Detector:
             window_width=SQUARE * to_source.scale,
         ).transformed(to_source.inverse)
         verdict = screen(blank, evidence) or self._judge(blank, evidence, rgb)
+        if verdict.status != "skipped":
+            assessment = self._network.networks.assess(evidence.framing.view)
+            verdict = with_quality(verdict, evidence, assessment, edge_margin)
         return verdict.transformed(to_source)
 
     def explain(self, rgb: Pixels) -> dict[str, Pixels]:

@@ -26,6 +26,17 @@ class LabelsError(ValueError):
 
 
 @dataclass(frozen=True)
+class Grades:
+    """A grader's word on a photograph's quality, on DeepDRiD's scales."""
+
+    accepted: bool
+    clarity: int
+    """From 1 to 10, the best."""
+    artefact: int
+    """From 0, none, to 10."""
+
+
+@dataclass(frozen=True)
 class Label:
     """What is known of one photograph. None is unknown."""
 
@@ -48,6 +59,16 @@ class Label:
     model_labelled: bool = False
     """Whether a model placed a point. Such a point serves for "right", and is not exact."""
     disc_out_of_view: bool = False
+
+    @property
+    def grades(self) -> Grades | None:
+        """From a note such as "quality 1; clarity 8; artefact 0"."""
+        found = {
+            name: int(value) for name, value in re.findall(r"(\w+) (\d{1,2})\b", self.note.lower())
+        }
+        if not {"quality", "clarity", "artefact"} <= found.keys():
+            return None
+        return Grades(found["quality"] > 0, found["clarity"], found["artefact"])
 
     @property
     def person(self) -> str:

@@ -1,5 +1,6 @@
 """What a detector returns. Points are in the photograph's pixels; see `arrays`."""
 
+import dataclasses
 import math
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -23,6 +24,47 @@ class Fault(StrEnum):
     BADLY_POSITIONED = "badly positioned"
 
 
+class Advice(StrEnum):
+    """What a photographer should change. It is about the picture, never about the eye."""
+
+    AIM_NASALLY = "aim further nasally"
+    AIM_TEMPORALLY = "aim further temporally"
+    AIM_HIGHER = "aim higher"
+    AIM_LOWER = "aim lower"
+    AIM_AT_POLE = "centre the macula or the disc"
+    REFOCUS = "refocus"
+    MORE_LIGHT = "use more light"
+    LESS_LIGHT = "use less light"
+    WAIT_FOR_PUPIL = "wait for the pupil to widen"
+    CLEAR_GLARE = "check the lens, the lids and the working distance"
+
+
+@dataclass(frozen=True)
+class Quality:
+    """Whether a photograph will do for screening."""
+
+    score: float
+    """The probability that a grader would accept it."""
+    clear: bool
+    """Whether it is sharp and lit well enough."""
+    positioned: bool
+    """Whether the landmark nearest the centre lies far enough from the field's edge."""
+    advice: Advice | None
+    """None if it is both."""
+
+
+@dataclass(frozen=True)
+class Aperture:
+    """The smallest circle round the field."""
+
+    x: float
+    y: float
+    diameter: float
+
+    def transformed(self, transform: Transform) -> "Aperture":
+        return Aperture(*transform((self.x, self.y)), self.diameter * transform.scale)
+
+
 @dataclass(frozen=True)
 class _Landmark:
     x: float
@@ -30,6 +72,8 @@ class _Landmark:
     confidence: float
     """The probability that the point is right."""
     in_view: bool
+    to_edge: float | None = dataclasses.field(default=None, kw_only=True)
+    """From the fovea's centre or the disc's rim to the field's edge, in disc diameters."""
 
     @property
     def point(self) -> Point:
@@ -124,6 +168,8 @@ class Landmarks:
     """True when there is no disc because it is known to lie outside the field."""
     down: Point | None = (0.0, 1.0)
     """The direction of the patient's feet in the picture; None after an unknown turn."""
+    aperture: Aperture | None = None
+    quality: Quality | None = None
     pixel_aspect: float = 1.0
     """A pixel's height over its width. Lengths are in pixel widths, and angles are true."""
 
@@ -143,6 +189,7 @@ class Landmarks:
             disc=self.disc and self.disc.transformed(transform),
             fovea=self.fovea and self.fovea.transformed(transform),
             arch=self.arch and self.arch.transformed(transform),
+            aperture=self.aperture and self.aperture.transformed(transform),
             down=self.down and transform.turned(self.down),
         )
 
@@ -154,9 +201,10 @@ class Landmarks:
         def moved(points: tuple[Point, ...]) -> tuple[Point, ...]:
             return stretched(points, self.pixel_aspect / aspect)
 
-        disc, fovea = self.disc, self.fovea
+        disc, fovea, aperture = self.disc, self.fovea, self.aperture
         return replace(
             self,
+            aperture=aperture and replace(aperture, y=moved(((aperture.x, aperture.y),))[0][1]),
             disc=disc and replace(disc, y=moved((disc.point,))[0][1], outline=moved(disc.outline)),
             fovea=fovea and replace(fovea, y=moved((fovea.point,))[0][1]),
             arch=self.arch and Arch(*map(moved, self.arch.halves)),

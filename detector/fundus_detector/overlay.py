@@ -111,6 +111,14 @@ def caption(landmarks: Landmarks, header_side: str | None = None) -> Caption:
         warnings.append(f"The header says {header_side}, but the pixels show {side.value}.")
     if reason := landmarks.reason:
         warnings.append(f"{reason[0].upper()}{reason[1:]}.")
+    if quality := landmarks.quality:
+        flaws = ["not clear"] * (not quality.clear) + ["not well positioned"] * (
+            not quality.positioned
+        )
+        if quality.advice:
+            warnings.append(f"{' and '.join(flaws).capitalize()}: {quality.advice}.")
+        else:
+            facts.append("Clear and well positioned.")
     return Caption(_title(landmarks, header_side), legend, facts, warnings)
 
 

@@ -13,12 +13,13 @@ from tests.rig.programs import fundusd
 from fundus_detector import detect
 from fundus_detector.method import SHIPPED_MODELS
 from fundus_detector.network.method import NETWORKS
-from fundus_detector.network.training.architecture import Locator, Refiner
+from fundus_detector.network.training.architecture import Assessor, Locator, Refiner
 from fundus_detector.network.training.weights import restore
 
 
 @pytest.mark.parametrize(
-    ("kind", "name", "size"), [(Locator, "scout", 192), (Refiner, "refiner", 160)]
+    ("kind", "name", "size"),
+    [(Locator, "scout", 192), (Refiner, "refiner", 160), (Assessor, "assessor", 320)],
 )
 def test_shipped_weights_give_the_same_answers_once_restored(kind, name, size):
     path, network = SHIPPED_MODELS / f"{name}.onnx", kind(pretrained=False)
@@ -37,8 +38,8 @@ def write_labels(folder, fovea):
     points = ",".join(map(str, (*camera.DISC, *fovea)))
     vein = " ".join(f"{x:.0f} {y:.0f}" for x, y in detect(camera.retina()).arch.superior)
     (folder / "labels.csv").write_text(
-        "image,disc_x,disc_y,fovea_x,fovea_y,p1_x,p1_y,p2_x,p2_y,superior,disc_mask\n"
-        f"a.jpg,{points},{points},{vein},disc.png\n"
+        "image,disc_x,disc_y,fovea_x,fovea_y,p1_x,p1_y,p2_x,p2_y,superior,disc_mask,note\n"
+        f"a.jpg,{points},{points},{vein},disc.png,quality 1; clarity 10; artefact 0\n"
     )
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fundus_detector import Detector
+from fundus_detector.quality import EDGE_MARGIN
 from fundusd.analysis.result import Result
 from fundusd.images.photograph import Photograph, read_photograph
 
@@ -14,20 +15,28 @@ _LEAST_WINDOW_WIDTH = 500
 
 @dataclass(frozen=True)
 class Analysis:
+    """A result, with the photograph that it was found in."""
+
     photograph: Photograph
     result: Result
 
 
-def analyse(path: Path, detector: Detector, photograph: Photograph | None = None) -> Analysis:
+def analyse(
+    path: Path,
+    detector: Detector,
+    photograph: Photograph | None = None,
+    edge_margin: float | None = None,
+) -> Analysis:
     """Find the landmarks in one file. Pass `photograph` if it has been read at `READ_WIDTH`."""
+    margin = EDGE_MARGIN if edge_margin is None else edge_margin
     photograph = photograph or read_photograph(path, READ_WIDTH)
-    landmarks = detector(photograph.pixels, photograph.axes)
+    landmarks = detector(photograph.pixels, photograph.axes, margin)
     window_width = landmarks.window_width or 1
     if window_width < _LEAST_WINDOW_WIDTH and photograph.to_source.scale > 1:
         # The field is small in its frame, or the pole in its field, so reducing lost too much.
         needed = max(photograph.pixels.shape) * _LEAST_WINDOW_WIDTH / window_width
         photograph = read_photograph(path, round(needed))
-        landmarks = detector(photograph.pixels, photograph.axes)
+        landmarks = detector(photograph.pixels, photograph.axes, margin)
     landmarks = landmarks.transformed(photograph.to_source).on_pixels(photograph.pixel_aspect)
     return Analysis(
         photograph, Result(landmarks, photograph.width, photograph.height, photograph.header_side)

@@ -11,7 +11,11 @@ _PARTS = {
     "arch": (),
     "side": ("value", "confidence", "header"),
     "disc_fovea": ("pixels", "disc_diameters", "degrees"),
+    "aperture": ("x", "y", "diameter"),
+    "quality": ("score", "clear", "positioned", "advice"),
 }
+_LATER_COLUMNS = ("disc", "whole"), ("disc", "to_edge"), ("fovea", "to_edge")
+"""They come last in a row, so that no column of the first release moves."""
 
 
 def bare_record(
@@ -27,7 +31,7 @@ def flattened(record: Record) -> Record:
     row = {key: value for key, value in record.items() if key not in _PARTS}
     for part, keys in _PARTS.items():
         row |= {f"{part}_{key}": (record[part] or {}).get(key) for key in keys}
-    return row
+    return row | {f"{part}_{key}": (record[part] or {}).get(key) for part, key in _LATER_COLUMNS}
 
 
 def printable(value: Any) -> str:

@@ -72,6 +72,7 @@ class Result:
                 "y": round(point.y, 1),
                 "confidence": round(point.confidence, 3),
                 "in_view": point.in_view,
+                "to_edge": point.to_edge and round(point.to_edge, 2),
             }
         if disc := found.disc:
             record["disc"] |= {
@@ -97,6 +98,11 @@ class Result:
                 "disc_diameters": round(gap.disc_diameters, 2),
                 "degrees": gap.degrees and round(gap.degrees, 1),
             }
+        if aperture := found.aperture:
+            record["aperture"] = {name: round(value, 1) for name, value in vars(aperture).items()}
+        if quality := found.quality:
+            advice = quality.advice and quality.advice.value
+            record["quality"] = vars(quality) | {"score": round(quality.score, 3), "advice": advice}
         return record
 
 

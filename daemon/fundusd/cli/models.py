@@ -106,6 +106,7 @@ def train(
     pinpointer_steps: Annotated[
         int | None, Option(min=0, help="network: batches of foveas.")
     ] = None,
+    assessor_steps: Annotated[int | None, Option(min=0, help="network: batches of grades.")] = None,
 ) -> None:
     """Train a method on the table's train split. Run it again to carry on after a stop."""
     from fundus_detector.labels import read_labels
@@ -117,6 +118,7 @@ def train(
         "refiner": refiner_steps,
         "tracer": tracer_steps,
         "pinpointer": pinpointer_steps,
+        "assessor": assessor_steps,
     }
     steps = {name: count for name, count in asked.items() if count is not None}
     with _explained():

@@ -93,6 +93,13 @@ def _evaluations(result: Result) -> Iterator[Encoded]:
     if found.fault:
         yield code(c.QUALITY_ASSESSMENT, c.UNUSABLE)
         yield code(c.QUALITY_FINDING, _FAULTS[found.fault])
+    if quality := found.quality:
+        yield code(c.CLEAR, c.YES if quality.clear else c.NO)
+        yield code(c.POSITIONED, c.YES if quality.positioned else c.NO)
+        # This container of TID 1500 takes codes and text, but no number.
+        yield text(c.QUALITY_SCORE, f"{100 * quality.score:.0f} %")
+        if quality.advice:
+            yield text(c.ADVICE, quality.advice.value)
     if found.field:
         yield code(c.CENTRED_ON, _FIELDS[found.field])
     if result.header_side:

@@ -110,7 +110,8 @@ class Attempt:
         job, usual = self.job, self.settings.analysis
         method = job.method or usual.method
         model = Path(job.model) if job.model else usual.model if method == usual.method else None
-        return analyse(self.spool.root / job.file, load_detector(method, model), photograph)
+        detector = load_detector(method, model)
+        return analyse(self.spool.root / job.file, detector, photograph, usual.edge_margin)
 
     def _build_objects(
         self, analysis: Analysis, header: Dataset, comparison: Comparison, copies: list[Job]

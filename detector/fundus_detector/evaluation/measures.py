@@ -168,6 +168,28 @@ def figures(outcomes: list[Outcome], offsets: dict[str, Array]) -> dict[str, flo
         found["side_labelled"] = len(sides)
         found["side_right"] = sum(side.value == truth for truth, side in sides if side)
         found["side_wrong"] = sum(side.value != truth for truth, side in sides if side)
+    return found | _quality_figures(outcomes)
+
+
+def _quality_figures(outcomes: list[Outcome]) -> dict[str, float]:
+    """Counts of the verdicts; and with grades, how well each eye's mean score ranks them."""
+    qualities = [outcome.landmarks.quality for outcome in outcomes]
+    found: dict[str, float] = {
+        "clear": sum(bool(quality and quality.clear) for quality in qualities),
+        "positioned": sum(bool(quality and quality.positioned) for quality in qualities),
+    }
+    scores = defaultdict(list)
+    for outcome, quality in zip(outcomes, qualities, strict=True):
+        if grades := (label := outcome.label).grades:
+            scores[label.person, label.side, grades.accepted].append(
+                quality.score if quality else 0
+            )
+    accepted, rejected = (
+        np.array([fmean(scores[eye]) for eye in scores if eye[2] == grade])
+        for grade in (True, False)
+    )
+    if len(accepted) and len(rejected):
+        found["quality_auc"] = round(float(np.sign(accepted[:, None] - rejected).mean() + 1) / 2, 3)
     return found
 
 
@@ -188,6 +210,7 @@ _COLUMNS = {
     "diameter": "{diameter_median_error:.1%}",
     "side right": "{side_right}/{side_labelled} ({side_wrong} wrong)",
     "arch on a vein": "{arch_on_vein:.1%}",
+    "quality AUC": "{quality_auc:.3f}",
     "vessel AUC": "{vessel_auc:.3f}",
 }
 HEADING = "source", "split", *_COLUMNS

@@ -12,6 +12,8 @@ from fundus_detector.transform import UPRIGHT, Axes
 
 _STEEPEST = 24
 """In degrees. The locator knows lines from disc to fovea that slope no more than this."""
+_LEFT_AS_IT_IS = 20
+"""A slope that an upright eye may have. A window is not turned for it."""
 _SPANS_IN_A_WINDOW = 0.32, 0.44
 _ROUNDS = 3
 
@@ -57,7 +59,7 @@ def frame(networks: Networks, rgb: Pixels, field: Field, whole: View) -> Framing
 
 def _levelling(step: Array) -> Axes:
     """The axes of a view in which a step is level, after a quarter turn at most."""
-    if abs(slope(tuple(step))) < _STEEPEST / 2:
+    if abs(slope(tuple(step))) < _LEFT_AS_IT_IS:
         return UPRIGHT
     x, y = (step / math.copysign(math.hypot(*step), step[0])).tolist()
     return (x, y), (-y, x)

@@ -19,7 +19,7 @@ from fundus_detector.network.runtime import Networks, Survey
 from fundus_detector.network.views import CLOSE_UP, DISC_WINDOW, MACULA, MACULA_WINDOW, SQUARE, View
 from fundus_detector.transform import Transform
 
-NETWORKS = "scout", "locator", "refiner", "pinpointer", "tracer"
+NETWORKS = "scout", "locator", "refiner", "pinpointer", "tracer", "assessor"
 TUNING_FILE = "network.json"
 FILES = *(f"{name}.onnx" for name in NETWORKS), TUNING_FILE
 _PIT = 5

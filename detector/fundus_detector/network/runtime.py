@@ -11,15 +11,18 @@ import numpy as np
 from fundus_detector.arrays import Array, Pixels, Point
 from fundus_detector.fan import Fan, unroll
 from fundus_detector.field import Field
-from fundus_detector.network.maps import peak
+from fundus_detector.network.maps import peak, sigmoid
 from fundus_detector.network.views import (
+    ASSESSED,
     CLOSE_UP,
     FAN,
     FAN_STRIDE,
+    FLAWS,
     MACULA,
     SKETCH,
     SQUARE,
     View,
+    as_exposed,
     fan_view,
     standardise,
 )
@@ -89,6 +92,18 @@ class Survey:
     diameter: float
 
 
+@dataclass(frozen=True)
+class Assessment:
+    """What the assessor makes of a view."""
+
+    accepted: float
+    """The chance that a grader would accept it."""
+    clear: float
+    """The chance that it is sharp and lit well enough round the landmarks."""
+    flaw: str
+    """The likeliest of `FLAWS`, if it is not."""
+
+
 class CloseUp:
     """A network that takes a second look at one landmark."""
 
@@ -108,12 +123,19 @@ class CloseUp:
 
 
 class Networks:
-    """The five networks of one model, ready to run."""
+    """The networks of one model, ready to run."""
 
     def __init__(
-        self, scout: bytes, locator: bytes, refiner: bytes, pinpointer: bytes, tracer: bytes
+        self,
+        scout: bytes,
+        locator: bytes,
+        refiner: bytes,
+        pinpointer: bytes,
+        tracer: bytes,
+        assessor: bytes,
     ) -> None:
         self._scout, self._locator, self._tracer = map(open_session, (scout, locator, tracer))
+        self._assessor = open_session(assessor)
         self.refiner, self.pinpointer = CloseUp(refiner, CLOSE_UP), CloseUp(pinpointer, MACULA)
 
     def sight(self, view: View) -> Sighting:
@@ -133,6 +155,16 @@ class Networks:
         disc_in, fovea_in, right_eye, fundus = facts.tolist()
         reach, diameter = sizes[:2] * SQUARE, float(np.exp(sizes[2]) * SQUARE)
         return Survey(heats[0], heats[1], disc_in, fovea_in, right_eye, fundus, reach, diameter)
+
+    def assess(self, view: View) -> Assessment:
+        """Run the assessor."""
+        size = ASSESSED, ASSESSED
+        inside = cv2.resize(view.overview_mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        picture = as_exposed(cv2.resize(view.square, size), inside)
+        shown = cv2.flip(picture, 1) if _left_is_brighter(picture) else picture
+        ((logits,),) = self._assessor.run(None, {"pictures": shown[None]})
+        accepted, _, _, clear = sigmoid(logits[:4]).tolist()
+        return Assessment(accepted, clear, FLAWS[logits[4:].argmax()])
 
     def fans(self, square: Pixels, field: Field, fans: list[Fan]) -> tuple[Array, Array]:
         """For each half of the arch: the tracer's logits, and which of them lie in the field."""
@@ -174,12 +206,17 @@ def _locate(
             return [np.exp(maps), facts * facts_in_mirror, sizes * [-1, 1, 1]]
         return [np.exp(maps), facts, sizes]
 
-    # The brighter half is always shown on the right first, whichever way round it came.
-    left, right = (cv2.sumElems(half)[1] for half in np.hsplit(picture, 2))
-    first = look(mirrored=left > right)
+    mirrored = _left_is_brighter(picture)
+    first = look(mirrored=mirrored)
     if not doubts(*first):
         return first
-    return [(a + b) / 2 for a, b in zip(first, look(mirrored=left <= right), strict=True)]
+    return [(a + b) / 2 for a, b in zip(first, look(mirrored=not mirrored), strict=True)]
+
+
+def _left_is_brighter(picture: Array) -> bool:
+    """The brighter half is always shown on the right first, whichever way round it came."""
+    left, right = (cv2.sumElems(half)[1] for half in np.hsplit(picture, 2))
+    return left > right
 
 
 def _scout_doubts(heats: Array, facts: Array, sizes: Array) -> bool:

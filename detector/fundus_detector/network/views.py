@@ -26,6 +26,9 @@ MACULA = 112
 MACULA_STRIDE = 4
 MACULA_WINDOW = 0.95
 """Side of the fovea's close-up, in distances from disc to fovea."""
+ASSESSED = 320
+FLAWS = "blur", "dark", "bright", "shadow", "glare"
+"""What the assessor tells apart in a photograph that is not clear."""
 FAN = 160, 224
 """Rows and columns of half an arch, unrolled."""
 FAN_STRIDE = 2
@@ -81,6 +84,11 @@ def standardise(rgb: Pixels, inside: Array) -> Array:
     gain = 1 / (math.hypot(*deviations) / math.sqrt(3) + 2)
     matrix = np.array([[1, 0, 0, -red], [0, 1, 0, -green], [0, 0, 1, -blue]]) * gain
     return cv2.copyTo(cv2.transform(rgb.astype(np.float32), matrix), inside)
+
+
+def as_exposed(rgb: Pixels, inside: Array) -> Array:
+    """(rows, columns, 3), float32, about -2 to 2, with its exposure kept; 0 outside the field."""
+    return cv2.copyTo(cv2.addWeighted(rgb, 1 / 64, rgb, 0, -1.8, dtype=cv2.CV_32F), inside)
 
 
 def fan_view(rgb: Pixels, inside: Array, grid: Array) -> Array:

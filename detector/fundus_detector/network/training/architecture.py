@@ -5,6 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fundus_detector.network.views import FLAWS
+
 BACKBONE = "mobilenetv4_conv_small.e2400_r224_in1k"
 _CHANNELS = (32, 64, 96, 128)
 """Of the backbone's stages, at strides 4, 8, 16 and 32."""
@@ -117,3 +119,19 @@ class Tracer(_Mapper):
         super().__init__()
         self.pyramid = _Pyramid(0, 2, 48, pretrained=pretrained)
         self.maps = nn.Sequential(nn.Conv2d(48, 3 * 4, 3, padding=1), nn.PixelShuffle(2))
+
+
+class Assessor(nn.Module):
+    """Sees the field as it was exposed. Gives logits of the answers that `clarity_sample` lists."""
+
+    def __init__(self, *, pretrained: bool) -> None:
+        super().__init__()
+        self.backbone = timm.create_model(
+            BACKBONE, pretrained=pretrained, features_only=True, out_indices=[4]
+        )
+        self.answers = nn.Sequential(nn.Dropout(0.3), nn.Linear(960, 4 + len(FLAWS)))
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        (features,) = self.backbone(pictures.permute(0, 3, 1, 2))
+        answers: Tensor = self.answers(features.mean((2, 3)))
+        return answers

@@ -17,8 +17,6 @@ from fundus_detector.network.training.samples import Sample
 from fundus_detector.network.training.weights import export, restore
 
 _CHECKPOINT_EVERY = 200
-_FRESH_RATE, _FURTHER_RATE = 1.5e-3, 3e-4
-"""Peak learning rates: for a new task, and for weights that know theirs."""
 _STEPS_FOR_STATISTICS = range(1, 7)
 
 
@@ -34,8 +32,8 @@ class Course:
     steps: int
     start: Path | None = None
     """An ONNX file to carry on from, in place of the pretrained backbone."""
-    knows_task: bool = False
-    """Whether those weights are only to be adjusted."""
+    rate: float = 1.5e-3
+    """The peak learning rate."""
     name: str = ""
     """A checkpoint counts only for a course of the same name."""
 
@@ -62,9 +60,7 @@ def learn(course: Course, onnx: Path, say: Callable[[str], None]) -> None:
     left = range(saved["done"] + 1 if saved else 1, steps + 1)
     for step, batch in zip(left, feed(course.draw, left, device), strict=True):
         share = min(1, step / 100) * (0.505 + 0.495 * math.cos(math.pi * step / steps))
-        optimiser.param_groups[0]["lr"] = (
-            _FURTHER_RATE if course.knows_task else _FRESH_RATE
-        ) * share
+        optimiser.param_groups[0]["lr"] = course.rate * share
         terms = course.loss(network(batch["input"]), batch)
         optimiser.zero_grad()
         torch.autograd.backward(list(terms.values()))

@@ -9,6 +9,7 @@ import numpy as np
 from fundus_detector.arrays import Array
 from fundus_detector.field import centred_on
 from fundus_detector.labels import LabelsError
+from fundus_detector.network.training.clarity import clarity_sample
 from fundus_detector.network.training.examples import Example
 from fundus_detector.network.training.fans import Retina, fan_sample
 from fundus_detector.network.training.lighting import Random
@@ -92,6 +93,15 @@ def pinpointer_lessons(examples: list[Example]) -> Lessons:
 
     pick = _picker([*filter(_shows_macula, examples)], worth, "fovea")
     return lambda random: macula_sample(pick(random), random)
+
+
+def assessor_lessons(examples: list[Example]) -> Lessons:
+    """Graded photographs, and the others to show that disease and cameras are no flaws."""
+    graded = _picker([e for e in examples if e.label.grades], lambda _: 1, "quality grades")
+    any_one = _picker(examples, lambda _: 1, "photograph")
+    return lambda random: clarity_sample(
+        (graded if random.random() < 0.65 else any_one)(random), random
+    )
 
 
 def tracer_lessons(

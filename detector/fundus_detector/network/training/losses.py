@@ -63,6 +63,19 @@ def pinpointer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     }
 
 
+def assessor_loss(logits: Tensor, batch: Batch) -> dict[str, Tensor]:
+    answers = batch["answers"]
+    wrong = functional.binary_cross_entropy_with_logits(
+        logits, answers.nan_to_num(), reduction="none"
+    )
+    return {
+        "accepted": _mean(wrong[:, 0], answers[:, 0]),
+        "grades": 4 * _mean(wrong[:, 1:3], answers[:, 1:3]),
+        "clear": _mean(wrong[:, 3], answers[:, 3]),
+        "flaws": 2 * _mean(wrong[:, 4:], answers[:, 4:]),
+    }
+
+
 def tracer_loss(maps: Tensor, batch: Batch) -> dict[str, Tensor]:
     masks, rows = batch["masks"], batch["rows"]
     wrong = functional.binary_cross_entropy_with_logits(

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 from collections.abc import Callable, Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from fundus_detector.network.training.fans import load_retina
 from fundus_detector.network.training.fit import Course, learn
 from fundus_detector.network.training.lessons import Lessons
 from fundus_detector.network.training.tuning import tune
-from fundus_detector.network.views import CLOSE_UP, FAN, MACULA, OVERVIEW, SKETCH, SQUARE
+from fundus_detector.network.views import ASSESSED, CLOSE_UP, FAN, MACULA, OVERVIEW, SKETCH, SQUARE
 
 Say = Callable[[str], None]
 _NETWORKS = {
@@ -27,6 +27,7 @@ _NETWORKS = {
     "refiner": (architecture.Refiner, (CLOSE_UP, CLOSE_UP), losses.refiner_loss),
     "pinpointer": (architecture.Pinpointer, (MACULA, MACULA), losses.pinpointer_loss),
     "tracer": (architecture.Tracer, FAN, losses.tracer_loss),
+    "assessor": (architecture.Assessor, (ASSESSED, ASSESSED), losses.assessor_loss),
 }
 """In the order of training: a new scout starts from the new locator."""
 _FRESH_STEPS = {
@@ -35,9 +36,18 @@ _FRESH_STEPS = {
     "refiner": 12_000,
     "pinpointer": 22_000,
     "tracer": 9000,
+    "assessor": 1800,
 }
-_FURTHER_STEPS = {"scout": 0, "locator": 1000, "refiner": 600, "pinpointer": 600, "tracer": 600}
+_FURTHER_STEPS = {
+    "scout": 0,
+    "locator": 1000,
+    "refiner": 600,
+    "pinpointer": 600,
+    "tracer": 600,
+    "assessor": 300,
+}
 """One site's photographs would make the scout forget the other cameras."""
+_GENTLE_RATE = 3e-4
 _TRACER_WINDOW = FAN[0], 160
 
 
@@ -73,12 +83,15 @@ def train_network(
         start: Path | None = SHIPPED_MODELS / f"{network}.onnx"
         if from_backbone:
             start = output / "locator.onnx" if network == "scout" else None
-        course = Course(kind, shape, draw, loss, steps[network], start, not from_backbone, name)
+        course = Course(kind, shape, draw, loss, steps[network], start, name=name)
+        # The assessor has so few grades to learn from that it must keep what the backbone knows.
+        if network == "assessor" or not from_backbone:
+            course = replace(course, rate=_GENTLE_RATE)
         learn(course, output / f"{network}.onnx", say)
         trained.add(network)
     if not trained and any(steps.values()):
         raise LabelsError("The train split has nothing for any network to learn from.")
-    if trained - {"tracer"}:
+    if trained - {"tracer", "assessor"}:
         tune_model(labels, read, output, say)
 
 
@@ -127,4 +140,5 @@ def _syllabus(labels: list[Label], read: Reader) -> dict[str, Callable[[], Lesso
         "refiner": lambda: lessons.refiner_lessons(poles()),
         "pinpointer": lambda: lessons.pinpointer_lessons(poles()),
         "tracer": arches,
+        "assessor": lambda: lessons.assessor_lessons(poles()),
     }

@@ -39,9 +39,9 @@ def overview_sample(example: Example, random: Random) -> Sample:
     """The photograph as another camera, aimed elsewhere, might have taken it."""
     centre, zoom = _aim(example, random)
     zoom *= OVERVIEW / SQUARE
-    matrix, mirrored = _placement(centre, zoom, OVERVIEW, random, tilt=9, upside_down=0.15)
+    matrix, mirrored = placement(centre, zoom, OVERVIEW, random, tilt=9, upside_down=0.15)
     rgb, inside = _photographed(example, matrix, OVERVIEW, random)
-    disc, fovea = points = _moved(np.array([example.disc, example.fovea]), matrix)
+    disc, fovea = points = moved(np.array([example.disc, example.fovea]), matrix)
     diameter = example.likely_diameter * zoom
     shown = disc_in, _ = _in_view(example, points, inside, diameter)
     return {
@@ -59,13 +59,13 @@ def sketch_sample(example: Example, random: Random) -> Sample:
     centre, zoom = (_aim_wide if wide else _aim)(example, random)
     zoom *= SKETCH / SQUARE
     tilt = 10 if random.random() < 0.4 else 360
-    matrix, _ = _placement(centre, zoom, SKETCH, random, tilt=tilt, upside_down=0.15)
+    matrix, _ = placement(centre, zoom, SKETCH, random, tilt=tilt, upside_down=0.15)
     if wide:
-        rgb, inside = widen(example, matrix, SKETCH, random), _aperture(SKETCH, random, trim=0.27)
+        rgb, inside = widen(example, matrix, SKETCH, random), aperture(SKETCH, random, trim=0.27)
         rgb = add_lids(rgb, random) if random.random() < 0.4 else rgb
     else:
         rgb, inside = _photographed(example, matrix, SKETCH, random)
-    disc, fovea = points = _moved(np.array([example.disc, example.fovea]), matrix)
+    disc, fovea = points = moved(np.array([example.disc, example.fovea]), matrix)
     diameter, span = example.likely_diameter * zoom, math.dist(disc, fovea)
     shown = _in_view(example, points, inside, diameter)
     rgb = _spoilt(rgb, points, diameter, random, recoloured=0.45 if wide else 0.1)
@@ -103,7 +103,7 @@ def sketch_decoy_sample(random: Random) -> Sample:
 def _decoy(rgb: Pixels, random: Random) -> Sample:
     size = len(rgb)
     inside = (
-        _aperture(size, random) if random.random() < 0.4 else np.full((size,) * 2, 255, np.uint8)
+        aperture(size, random) if random.random() < 0.4 else np.full((size,) * 2, 255, np.uint8)
     )
     if random.random() < 0.5:
         margin = random.integers(size // 25, size // 4)
@@ -118,7 +118,7 @@ def _photographed(
 ) -> tuple[Pixels, Array]:
     """The example through a matrix and some camera's aperture, and the mask of its field."""
     doubled = cv2.warpAffine(example.square, 2 * matrix + [0, 0, 0.5], (2 * size, 2 * size))
-    inside = fill(_moved(example.field.border, matrix), size, size) & _aperture(size, random)
+    inside = fill(moved(example.field.border, matrix), size, size) & aperture(size, random)
     return cv2.resize(doubled, (size, size), interpolation=cv2.INTER_AREA), inside
 
 
@@ -147,10 +147,10 @@ def close_up_sample(example: Example, random: Random) -> Sample:
     """A view round the disc, as far off as the first network's answer may be."""
     side = DISC_WINDOW * example.likely_diameter * np.exp(random.normal(0, 0.13))
     centre = example.disc + random.normal(0, 0.045 * side, 2)
-    matrix, _ = _placement(centre, CLOSE_UP / side, CLOSE_UP, random, tilt=15, upside_down=0.25)
+    matrix, _ = placement(centre, CLOSE_UP / side, CLOSE_UP, random, tilt=15, upside_down=0.25)
     size = CLOSE_UP, CLOSE_UP
-    inside = fill(_moved(example.field.border, matrix), *size)
-    rgb, disc = cv2.warpAffine(example.square, matrix, size), _moved(example.disc, matrix)
+    inside = fill(moved(example.field.border, matrix), *size)
+    rgb, disc = cv2.warpAffine(example.square, matrix, size), moved(example.disc, matrix)
     diameter = example.likely_diameter * CLOSE_UP / side
     mask: Array = np.full(size, np.nan, np.float32)
     if example.disc_mask is not None:
@@ -182,8 +182,8 @@ def macula_sample(example: Example, random: Random) -> Sample:
     """The same round the fovea. Where that does not show, the network learns to leave it be."""
     side = MACULA_WINDOW * math.dist(example.disc, example.fovea) * np.exp(random.normal(0, 0.1))
     centre = example.fovea + random.normal(0, 0.045 * side, 2)
-    matrix, _ = _placement(centre, MACULA / side, MACULA, random, tilt=10, upside_down=0.15)
-    size, fovea = (MACULA, MACULA), _moved(example.fovea, matrix)
+    matrix, _ = placement(centre, MACULA / side, MACULA, random, tilt=10, upside_down=0.15)
+    size, fovea = (MACULA, MACULA), moved(example.fovea, matrix)
     rgb = cv2.warpAffine(example.square, matrix, size)
     if random.random() < 0.09:
         rgb = add_lesions(rgb, fovea, random)
@@ -191,7 +191,7 @@ def macula_sample(example: Example, random: Random) -> Sample:
         rgb = shade(rgb, fovea + random.normal(0, 0.15 * MACULA, 2), random)
     if random.random() < 0.6:
         rgb = relight(rgb, random, harm=0.03)
-    inside = fill(_moved(example.field.border, matrix), *size)
+    inside = fill(moved(example.field.border, matrix), *size)
     return {"input": standardise(rgb, inside), "points": fovea[None]}
 
 
@@ -232,7 +232,7 @@ def _aim_wide(example: Example, random: Random) -> tuple[Array, float]:
     return example.fovea + random.normal(0, astray * SQUARE / zoom, 2), zoom
 
 
-def _placement(
+def placement(
     centre: Array, zoom: float, size: int, random: Random, *, tilt: float, upside_down: float
 ) -> tuple[Array, bool]:
     """The (2, 3) matrix from the square to a view, and whether it swaps left and right."""
@@ -246,12 +246,13 @@ def _placement(
     return np.column_stack([linear, (size - 1) / 2 - linear @ centre]), mirrored
 
 
-def _moved(points: Array, matrix: Array) -> Array:
+def moved(points: Array, matrix: Array) -> Array:
+    """Points through a (2, 3) matrix."""
     return np.asarray(points @ matrix[:, :2].T + matrix[:, 2])
 
 
-def _aperture(size: int, random: Random, trim: float = 0.17) -> Array:
-    """Round, as wide as the frame, or cut by up to `trim` at top and bottom."""
+def aperture(size: int, random: Random, trim: float = 0.17) -> Array:
+    """The mask of some camera's field: round, as wide as the frame, or cut by up to `trim`."""
     half = size // 2
     radius = half * (random.uniform(1, 1.45) if random.random() < 0.25 else 1)
     inside = cv2.circle(np.zeros((size, size), np.uint8), (half, half), int(radius), 255, -1)
