@@ -76,7 +76,7 @@ class Detector:
         return explain(evidence.framing.view, evidence.survey)
 
     def _judge(self, blank: Landmarks, evidence: Evidence, rgb: Pixels) -> Landmarks:
-        seen = network_findings(self._network.find(evidence.framing, evidence.survey)[0])
+        seen = network_findings(self._network.find(evidence.framing, evidence.survey)[0], evidence)
         if self._classical:
             return _judge_classical(self._classical, blank, seen, evidence, rgb)
         if seen.disc and seen.fovea:

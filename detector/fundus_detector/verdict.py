@@ -23,15 +23,20 @@ _LEAST_NETWORK_DISC, _LEAST_NETWORK_FOVEA = 0.95, 0.6
 _SURELY_NOT = -5.0
 """Log odds, of the two networks together."""
 _SURE_DIRECTION = 0.6
+_FURTHEST = 3.6
+"""From disc to fovea in a wide field, in disc diameters."""
 
 
-def network_findings(found: Findings) -> Findings:
+def network_findings(found: Findings, evidence: Evidence) -> Findings:
     """Drop the network's doubtful answers. It is all but certain of a disc, but not of atrophy."""
     disc, fovea = found.disc, found.fovea
     if disc and disc.confidence < _LEAST_NETWORK_DISC:
         disc = None
     if fovea and fovea.in_view and fovea.confidence < _LEAST_NETWORK_FOVEA:
         fovea = None
+    if disc and fovea and evidence.framing.is_window:
+        # A window follows the scout's fovea, so only the disc can say that both networks strayed.
+        fovea = fovea if math.dist(disc.point, fovea.point) <= _FURTHEST * disc.diameter else None
     return Findings(disc, fovea, found.side)
 
 
@@ -154,5 +159,7 @@ def _stands_alone(fovea: Fovea, evidence: Evidence) -> bool:
     else:
         vessels_agree = _step_to_fovea(None, None, evidence) is not None
         disc_odds = min(survey.disc_in_view_odds, evidence.framing.sighting.disc_in_view_odds)
-        backed = disc_odds < 0 and vessels_agree and evidence.exposure.is_well_lit
+        # A wide field's periphery has many dark patches, and no disc to give its scale.
+        is_plain = not (evidence.exposure.fault or evidence.framing.is_window)
+        backed = disc_odds < 0 and vessels_agree and is_plain
     return backed and fovea.confidence >= _LEAST_ALONE and field.depth(fovea.point) > near_enough

@@ -1,6 +1,7 @@
 """Other cameras' scales, turns and edges, made from one 45° photograph."""
 
 import math
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -15,6 +16,10 @@ from tests.rig.inputs import NO_FUNDUS, aperture, ultra_wide
 from fundus_detector import detect
 from fundus_detector.evaluation.spoiling import cut_disc, turn
 from fundus_detector.field import find_field
+from fundus_detector.method import SHIPPED_MODELS
+from fundus_detector.network.evidence import gather_evidence
+from fundus_detector.network.method import Network
+from fundus_detector.verdict import network_findings
 
 SPAN = math.dist(camera.DISC, camera.FOVEA)
 
@@ -99,3 +104,11 @@ def test_another_subject_is_skipped(picture):
 def test_a_failed_attempt_asks_for_a_retake(name):
     found = detect(NO_FUNDUS[name]())
     assert (found.status, found.side) == ("ungradable", None)
+
+
+def test_in_a_wide_field_a_fovea_too_far_for_the_discs_size_is_withdrawn():
+    network = Network(SHIPPED_MODELS)
+    evidence = gather_evidence(network.networks, ultra_wide())
+    seen, _ = network.find(evidence.framing, evidence.survey)
+    strayed = replace(seen, fovea=replace(seen.fovea, x=seen.disc.x + 4 * seen.disc.diameter))
+    assert network_findings(seen, evidence).fovea and not network_findings(strayed, evidence).fovea

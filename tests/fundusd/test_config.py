@@ -104,7 +104,7 @@ def test_the_reference_settings_hold_every_key_and_show_the_true_defaults(load):
         assert set(keys) == set(type(section).model_fields)
     examples = {
         "storage": {"directory", "keep_days", "database"},
-        "analysis": {"model", "mask_margin", "protocol"},
+        "analysis": {"model", "mask_margin", "edge_margin", "protocol"},
         "listen": {"tls"},
         "web": {"tls"},
         "sources": True,
