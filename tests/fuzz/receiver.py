@@ -111,8 +111,9 @@ def holdings(pid):
 
 def fuzz(folder, seed, seconds):
     """Each case calls from a loopback address of its own, which marks its lines in the log."""
-    daemon = Daemon(folder).start()
+    daemon = Daemon(folder).start(wait=False)
     try:
+        until(lambda: '"ready"' in daemon.log, 600, 1)
         return _fuzz(daemon, seed, seconds)
     finally:
         daemon.stop()
