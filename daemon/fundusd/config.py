@@ -330,6 +330,8 @@ def load_settings(path: Path | None) -> Settings:
         raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from error
+    except RecursionError:
+        raise UsageError(f"{path} is not valid TOML: it is nested too deeply.") from None
     except ValidationError as error:
         lines = []
         for fault in error.errors():

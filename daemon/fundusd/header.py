@@ -82,7 +82,8 @@ vars(filereader)["zlib"] = SimpleNamespace(decompress=_inflate, MAX_WBITS=zlib.M
 
 def raw(dataset: Dataset, keyword: str) -> bytes:
     """A text value as it was written, less its padding."""
-    value = dataset.get_item(keyword).value if keyword in dataset else None
+    # pydicom would decode an empty value, and fail if its type is unknown.
+    value = dataset.get_item(keyword, keep_deferred=True).value if keyword in dataset else None
     return (value if isinstance(value, bytes) else str(value or "").encode()).strip(b" \0")
 
 

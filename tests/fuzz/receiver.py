@@ -21,6 +21,8 @@ from tests.rig.daemon import Daemon
 from tests.rig.peer import COMMITMENT, VERIFICATION
 from tests.rig.programs import until
 
+from fundus_db import queries
+
 PHOTOGRAPH = uid.OphthalmicPhotography8BitImageStorage
 CALLERS, HANG_SECONDS, GROWTH_MEGABYTES = 3, 60, 100
 _FAULTS = "crashed", "thread crashed", "receiving failed", "receiver lost", "worker lost"
@@ -127,6 +129,8 @@ def _fuzz(daemon, seed, seconds):
         while time.monotonic() < deadline:
             part, messages = conversation(Random(f"{seed} {(number := next(numbers))}"), contents)
             source = str(IPv4Address("127.1.0.0") + number)
+            # The worker reads these headers too, so it must keep up.
+            until(lambda: queries.count_jobs(daemon.database, "queued") < 30, 600, 0.2)
             cases[source] = number, part, converse(daemon.port, source, messages)
 
     with ThreadPoolExecutor(CALLERS) as callers:

@@ -76,7 +76,7 @@ def time_zone(header: Dataset) -> timezone | None:
 
 def colour_profile(header: Dataset) -> dict[str, Any]:
     """Give the source's ICC profile and the name of its colour space, if it has an RGB profile."""
-    profile = header.get_item("ICCProfile").value if "ICCProfile" in header else None
+    profile = getattr(header.get_item("ICCProfile", keep_deferred=True), "value", None)
     if not isinstance(profile, bytes) or (profile[16:20], profile[36:40]) != (b"RGB ", b"acsp"):
         return {}
     return {"ICCProfile": profile, **_present(header, ("ColorSpace",))}

@@ -29,7 +29,8 @@ def pixel_digest(dataset: "Dataset") -> str | None:
     """The digest of the pixel data as it is stored, however it is cut into fragments."""
     from fundusd.images.formats import unwrapped
 
-    stored = dataset.get("PixelData")
+    with reading("the pixel data"):
+        stored = dataset.get("PixelData")
     if not stored or not isinstance(stored, bytes):
         return None
     if not dataset["PixelData"].is_undefined_length:
