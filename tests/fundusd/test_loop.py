@@ -95,13 +95,14 @@ def test_results_wait_for_a_pacs_that_is_down_and_survive_a_kill(running, serve)
     daemon = serve(destinations=[pacs.destination()])
     assert daemon.send(camera.photograph()) == [0]
     until(lambda: any(d.attempts for job in daemon.jobs() for d in job.deliveries))
-    assert json.loads(daemon.get("/health"))["troubles"] == ["destination pacs is down"]
+    (trouble,) = until(lambda: json.loads(daemon.get("/health"))["troubles"])
+    assert trouble == f"destination pacs is down: no DICOM answer from 127.0.0.1 port {pacs.port}"
     assert 'fundusd_destination_up{destination="pacs"} 0.0' in daemon.get("/metrics")
     daemon.kill()
     running(pacs)
     daemon.start().settled()
     assert sorted(map(kind_of, pacs.objects())) == ["mask", "overlay", "preview", "report"]
-    assert json.loads(daemon.get("/health"))["status"] == "ok"
+    until(lambda: json.loads(daemon.get("/health"))["status"] == "ok")
 
 
 def test_one_object_that_is_refused_or_chokes_the_pacs_does_not_stop_the_others(running, serve):
