@@ -5,14 +5,16 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from statistics import median
 
 from benchmarks import peer
 from benchmarks.calls import BASELINE
 from benchmarks.timing import fact, race, row, sized
-from pydicom import uid
+from pydicom import dcmread, uid
 from pynetdicom import evt
 from sqlalchemy import insert
 from tests.rig import camera
+from tests.rig.browser import logged_in
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc, Pacs
 from tests.rig.programs import need, process_stat, until
@@ -169,6 +171,26 @@ def _rest(daemon):
     )
 
 
+def verdict_on_screen(samples):
+    def one(number):
+        dataset = dcmread(files[number])
+        camera.changed(dataset, StudyDate="", StudyInstanceUID=f"2.25.{number + 1}")
+        file, sent = daemon.file(camera.changed(dataset, PatientName=f"Number {number}.")), []
+        time.sleep(1 + number / 37)  # Each comes at another point between the page's requests.
+        with camera.association(daemon.port, file) as link:
+            link.bind(evt.EVT_DATA_SENT, lambda _: sent.append(time.perf_counter()))
+            link.send_c_store(file)
+            last_byte = sent[-1]
+        page.wait_for_selector(f"main:has-text('Number {number}.') .tile img", state="attached")
+        return time.perf_counter() - last_byte
+
+    files = samples.dicoms(sized(20, 2))
+    with node(samples) as daemon, logged_in(daemon, "/cameras/CAMERA") as page:
+        (times,) = race(19, one)
+    figure = f"{1000 * median(times):.0f} ms, at most {1000 * max(times):.0f} ms"
+    fact("Last byte in to the verdict on the photographer's screen", figure)
+
+
 def delay(samples):
     pacs, arrived, marks = Pacs(), threading.Event(), {}
 
@@ -244,4 +266,12 @@ def seconds_a_job(samples, workers, **settings):
         return (time.perf_counter() - start) / left
 
 
-PARTS = receiving, whole_daemon, replay_and_rest, classical_daemon, delay, two_workers
+PARTS = (
+    receiving,
+    whole_daemon,
+    replay_and_rest,
+    classical_daemon,
+    delay,
+    two_workers,
+    verdict_on_screen,
+)

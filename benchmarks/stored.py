@@ -14,7 +14,7 @@ from tests.rig import camera
 from tests.rig.postgres import Postgres
 from tests.rig.programs import until
 
-from fundus_db import deliveries, jobs, queries
+from fundus_db import deliveries, jobs, queries, tallies
 from fundus_db.database import Database
 from fundus_db.deliveries import NewDelivery
 from fundus_db.duplicates import Comparison
@@ -29,11 +29,12 @@ _FILL = """
 WITH RECURSIVE n(i) AS (SELECT 2 UNION ALL SELECT i + 1 FROM n WHERE i < {count})
 INSERT INTO jobs (id, file, digest, size, received_at, sender, sop_instance_uid, study_instance_uid,
     patient_id, patient_name, name_key, identity, state, verdict, view, concern, unrouted, pruned,
-    priority, crashes, replay, send, revision, reuses_uid)
+    priority, crashes, replay, send, revision, reuses_uid, camera, operator, covers, tally_due)
 SELECT i, 'photographs/' || i, i, 1, 1e9 + i * 1e8 / {count}, 'CAMERA' || (i / 8 % 20), '1.' || i,
     '2.' || (i / 4), i / 4, 'A^' || (i / 4), 'a ' || (i / 4), i,
     CASE WHEN i % 100 = 1 THEN 'failed' ELSE 'done' END, 'ok', 'R macula',
-    CASE i % 100 WHEN 4 THEN 'retake' WHEN 5 THEN 'disputed' END, 0, 0, 0, 0, 0, 1, 0, 0 FROM n;
+    CASE i % 100 WHEN 4 THEN 'retake' WHEN 5 THEN 'disputed' END, 0, 0, 0, 0, 0, 1, 0, 0,
+    'CAMERA' || (i / 8 % 20) || '/ROOM', 'Operator ' || (i / 8 % 40), 'R macula', 1 FROM n;
 INSERT INTO deliveries (job_id, received_at, destination, kind, file, sop_instance_uid, state,
     priority, due_at, attempts, offered, withdraw)
 SELECT id, received_at, 'pacs', column1, file, id,
@@ -46,6 +47,7 @@ _SELECTIONS = {
     "a study that was sent": Selection(studies=("2.77",), states=("sent",)),
     "a study that is done": Selection(studies=("2.77",), states=("done",)),
     "two senders": Selection(senders=("CAMERA3", "NOBODY")),
+    "a camera": Selection(cameras=("CAMERA3/ROOM",)),
     "failed or held": Selection(states=("failed", "held")),
     "sent, of a sender": Selection(senders=("CAMERA3",), states=("sent",)),
     "refused, of which there are none": Selection(states=("refused",)),
@@ -55,6 +57,7 @@ _SELECTIONS = {
 }
 _PAGES = (
     *("/", "/jobs/1", "/jobs/1/picture.jpg", "/jobs/900/study", "/studies"),
+    *("/cameras", "/cameras/CAMERA", "/cameras/CAMERA3/ROOM", "/report", "/report?by=operator"),
     *(
         f"/studies?{query}"
         for query in (
@@ -73,6 +76,15 @@ def million(samples):
     counts = sized((10**6, 10**4), (2000, 1000))
     with ExitStack() as stack:
         sites = [_filled(stack.enter_context(node(samples, 1)), count) for count in counts]
+        for site in sites:
+            site.send(camera.photograph(StudyDate=""))  # For the photographer's page to show.
+        _worst(
+            "`report`",
+            {
+                by: [lambda _, s=s, by=by: s.command("report", "--by", by) for s in sites]
+                for by in ("camera", "month")
+            },
+        )
         _worst(
             "Pages",
             {
@@ -111,10 +123,12 @@ def _filled(daemon, count):
     daemon.settled()
     daemon.stop()
     daemon.configure(analysis={"protocol": ["R macula", "L macula"]})
-    daemon.start()
     with closing(sqlite3.connect(daemon.spool.database)) as connection:
         connection.executescript("PRAGMA cache_size=-1000000;" + _FILL.format(count=count))
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    while tallies.count_due(daemon.database):
+        pass
+    daemon.start()
     daemon.command("user", "add", "bench", input="a long password")
     daemon.url, daemon.browser = f"http://127.0.0.1:{daemon.web}", requests.Session()
     daemon.browser.trust_env = False

@@ -59,7 +59,27 @@ groups:
         annotations:
           summary: "Sender {{ $labels.sender }} has sent nothing for four days."
 
+      # It ends after a fortnight, when the camera is taken to be retired.
+      - alert: FundusdCameraSilent
+        expr: time() - (fundusd_camera_last_received_timestamp_seconds > 0) > 4 * 86400 < 14 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "Camera {{ $labels.camera }} has sent nothing for four days."
+
       # The past day's share is over twice that of the fortnight before, plus five points.
+      - alert: FundusdCameraInadequate
+        expr: >-
+          increase(fundusd_inadequate_total[1d])
+          / (sum without (verdict) (increase(fundusd_verdicts_total{verdict=~"ok|ungradable"}[1d])) >= 20)
+          > 0.05
+          + 2 * increase(fundusd_inadequate_total[14d] offset 1d)
+          / sum without (verdict) (increase(fundusd_verdicts_total{verdict=~"ok|ungradable"}[14d] offset 1d))
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Photographs from {{ $labels.camera }} need a retake more often than they used to."
+
+      # By the same rule.
       - alert: FundusdCameraDeclining
         expr: >-
           sum without (verdict) (increase(fundusd_verdicts_total{verdict="ungradable"}[1d]))
@@ -70,7 +90,7 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Photographs from {{ $labels.sender }} are declined more often than they used to be."
+          summary: "Photographs from {{ $labels.camera }} are declined more often than they used to be."
 
       # Some photographs of the outer eye are usual, so it takes five and a quarter of the day's.
       - alert: FundusdCameraSkipped
@@ -80,4 +100,4 @@ groups:
         for: 30m
         labels: {severity: warning}
         annotations:
-          summary: "Many photographs from {{ $labels.sender }} show no fundus, and get no report."
+          summary: "Many photographs from {{ $labels.camera }} show no fundus, and get no report."

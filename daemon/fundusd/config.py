@@ -29,7 +29,7 @@ from fundusd.limits import SECONDS
 
 ResultKind = Literal["report", "mask", "overlay", "preview"]
 Kind = Literal[ResultKind, "original"]
-View = Literal["R macula", "R disc", "L macula", "L disc"]
+View = Literal["R macula", "R disc", "R temporal", "L macula", "L disc", "L temporal"]
 DEFAULT_KINDS: tuple[Kind, ...] = get_args(ResultKind)
 
 
@@ -163,6 +163,14 @@ class Analysis(_Section):
     edge_margin: float | None = Field(default=None, ge=0, le=4)
     report_class: Literal["enhanced", "comprehensive"] = "enhanced"
     protocol: Protocol = ()
+    position_only: bool = False
+
+
+class Camera(_Section):
+    """A camera with a protocol of its own."""
+
+    name: str = Field(min_length=1)
+    protocol: Protocol
 
 
 class Sender(_Section):
@@ -247,6 +255,7 @@ class Settings(_Section):
     web: Web = Web()
     analysis: Analysis = Analysis()
     senders: tuple[Sender, ...] = ()
+    cameras: tuple[Camera, ...] = ()
     destinations: tuple[Destination, ...] = ()
     sources: tuple[Source, ...] = ()
 
@@ -255,9 +264,17 @@ class Settings(_Section):
         """The senders that keep what they send. Entries that share a name must all say so."""
         return {s.label for s in self.senders} - {s.label for s in self.senders if not s.archive}
 
-    def protocol_of(self, sender: str) -> tuple[View, ...]:
-        own = (s.protocol for s in self.senders if s.label == sender and s.protocol is not None)
-        return next(own, self.analysis.protocol)
+    @property
+    def has_protocol(self) -> bool:
+        """Whether any study is judged by its fields."""
+        own = *(s.protocol for s in self.senders), *(c.protocol for c in self.cameras)
+        return bool(self.analysis.protocol or any(own))
+
+    def protocol_of(self, sender: str, camera: str) -> tuple[View, ...]:
+        """The fields that a study should have: by its camera, or else its sender, or else all."""
+        own = [c.protocol for c in self.cameras if c.name == camera]
+        own += [s.protocol for s in self.senders if s.label == sender and s.protocol is not None]
+        return own[0] if own else self.analysis.protocol
 
     def sender_label(self, ae_title: str, address: str) -> str | None:
         """Who is calling; None for one who is not allowed to."""

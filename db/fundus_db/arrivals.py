@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import bindparam, func, insert, select
 
 from fundus_db import deliveries, jobs
+from fundus_db.cameras import Provenance
 from fundus_db.database import Database, Transaction
 from fundus_db.deliveries import NewDelivery
 from fundus_db.duplicates import filed_alike
@@ -47,6 +48,7 @@ class NewJob(NamedTuple):
     patient_id: str = ""
     patient_name: str = ""
     priority: int = LIVE
+    provenance: Provenance = Provenance()
 
 
 class Added(NamedTuple):
@@ -86,8 +88,12 @@ def add(
             "at": adopted_from,
             "reuses_uid": bool(later),
             "recovered": adopted_from is not None,
+            "fetched": job.priority != LIVE,
+            "name_key": name_key(job.patient_name),
         }
-        made = tx.run(_ADD, **job._asdict(), **values, name_key=name_key(job.patient_name)).one()
+        columns = job._asdict()
+        columns |= columns.pop("provenance")._asdict()
+        made = tx.run(_ADD, **columns, **values).one()
         how = "received from" if adopted_from is None else "adopted from the spool, sent by"
         tx.note(made.id, f"{how} {job.sender}")
         # What may have come back from a destination waits until a worker has compared it.

@@ -102,7 +102,7 @@ def correct(tx: Transaction, correction: int, wrong: int) -> None:
     right = same_uid.where(Job.id > olds[-1].id, Job.corrected_by.is_(None))
     uid_is_in_use = tx.run(right).first() is not None
     for old in olds:
-        old.corrected_by, old.unrouted = correction, False
+        old.corrected_by, old.unrouted, old.tally_due = correction, False, True
         old.concern = Concern.CORRECTED if uid_is_in_use and not old.copy_of else None
         tx.note(old.id, f"corrected by job {correction}")
         for delivery in old.deliveries:

@@ -46,6 +46,6 @@ def fill_in(database: Database, values_of: Callable[[Job], dict[str, Any]]) -> b
     found = {job.id: values_of(job) for job in page if not job.files_deleted}
     with database.write() as tx:
         for job_id in filter(found.get, found):
-            tx.run(_CHANGE, job=job_id, **found[job_id])
+            tx.run(_CHANGE.where(~Job.files_deleted), job=job_id, tally_due=True, **found[job_id])
         tx.run(update(Installation), unfilled_up_to=page[-1].id - 1 if page else 0)
     return True

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from sqlalchemy import Integer, bindparam, case, exists, insert, literal_column, select, update
@@ -28,6 +28,7 @@ class Claim(NamedTuple):
     file: str
     digest: str
     sender: str
+    camera: str
     sop_instance_uid: str
     identity: str
     demographics: str | None
@@ -81,7 +82,7 @@ _CLAIM_UNLESS_LAPSED = _CLAIM.where(~_OUT_OF_LEASE.exists())
 _FINISH = (
     update(Job)
     .where(Job.id == bindparam("job"), Job.token == bindparam("claim"))
-    .values(token=None, lease_until=None)
+    .values(token=None, lease_until=None, tally_due=True)
     .returning(Job.id, Job.replay, Job.priority, Job.received_at, Job.corrected_by)
     .returning(Job.sop_instance_uid, Job.identity, Job.demographics, Job.recovered)
 )
@@ -108,6 +109,22 @@ _FINISH_WITH_RESULT = _FINISH.values(
     view=bindparam("new_view"),
 )
 _RECORD = insert(Result).values(made_at=NOW).inline()
+_CLEAR_RETAKE = (
+    update(Job)
+    .where(Job.id == bindparam("job"), Job.concern == constant(Concern.RETAKE))
+    .values(concern=None)
+)
+
+
+class Grade(NamedTuple):
+    """What a result says of whether its photograph will do. Each is a column of its job."""
+
+    covers: str | None = None
+    side: str | None = None
+    disputed: bool = False
+    clear: bool | None = None
+    positioned: bool | None = None
+    advice: str | None = None
 
 
 @dataclass(frozen=True)
@@ -123,6 +140,9 @@ class Outcome:
     deliveries: Sequence[NewDelivery] = ()
     view: str | None = None
     concern: Concern | None = None
+    grade: Grade = field(default_factory=Grade)
+    retake_of: Sequence[int] = ()
+    """Earlier jobs of its study that need be taken again no more."""
     damaged: bool = False
     """Whether the job's file is missing, or no longer has its digest."""
     blank: bool = False
@@ -164,6 +184,7 @@ def release(database: Database, job_id: int, token: str, crash: str | None = Non
             tx.note(job.id, crash)
             if job.crashes >= CRASH_LIMIT:
                 job.state, job.reason = JobState.FAILED, f"{crash}, {job.crashes} times"
+                job.tally_due = True
         return job
 
 
@@ -179,6 +200,7 @@ def finish(database: Database, job_id: int, token: str, outcome: Outcome) -> boo
         change = _FINISH_WITH_RESULT
         has_route = any(new.kind != ORIGINAL for new in outcome.deliveries)
         values |= {"new_verdict": outcome.verdict, "new_view": outcome.view}
+        values |= outcome.grade._asdict()
         values |= {
             "new_concern": outcome.concern,
             "unsent": bool(outcome.objects) and not has_route,
@@ -198,6 +220,9 @@ def finish(database: Database, job_id: int, token: str, outcome: Outcome) -> boo
         is_new_picture = outcome.objects and job.replay == 1 and not outcome.blank
         if is_new_picture and found and found.pixel_digest and not found.copy_of:
             duplicates.compare_pixels(tx, job, found.pixel_digest)
+        for earlier in outcome.retake_of:
+            if tx.run(_CLEAR_RETAKE, job=earlier).rowcount:
+                tx.note(earlier, f"retaken as job {job_id}")
         deliveries.attach(tx, job, outcome.deliveries)
         return True
 

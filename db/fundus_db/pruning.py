@@ -94,7 +94,8 @@ def forget(job: Job) -> list[str]:
     files = [job.file, *(o["file"] for r in job.results for o in r.objects.values())]
     job.pruned = job.files_deleted = True
     job.concern = job.damage = job.same_pixels_as = job.token = None
-    job.patient_id = job.patient_name = job.name_key = ""
+    job.patient_id = job.patient_name = job.name_key = job.accession_number = ""
+    job.study_date, job.advice = job.study_date[:6], None
     job.results, job.events = [], []
     # What a destination may have stays known, in case a correction comes.
     job.deliveries = [d for d in job.deliveries if d.offered and d.state != DeliveryState.REFUSED]

@@ -28,6 +28,7 @@ class Selection:
     since: float | None = None
     before: float | None = None
     patients: tuple[str, ...] = ()
+    cameras: tuple[str, ...] = ()
 
     def __bool__(self) -> bool:
         return self != Selection()
@@ -40,6 +41,7 @@ def _conditions(selection: Selection, job: Any = Job) -> list[ColumnElement[bool
         (job.study_instance_uid, selection.studies),
         (job.patient_id, selection.patients),
         (job.sender, selection.senders),
+        (job.camera, selection.cameras),
     )
     conditions = [column.in_(values) for column, values in lists if values]
     if selection.states:
@@ -95,13 +97,14 @@ def _runs(selection: Selection) -> Iterator[_Keys]:
         few = aliased(Job, select(Job).where(*keys).cte().prefix_with("MATERIALIZED"))
         yield select(few.received_at, few.id).where(*_conditions(selection, few))
         return
-    # Each sender and state is one stretch of an index.
+    # Each sender or camera, with each state, is one stretch of an index.
     senders: list[tuple[str, ...]] = [(sender,) for sender in selection.senders] or [()]
+    cameras: list[tuple[str, ...]] = [(camera,) for camera in selection.cameras] or [()]
     rules: list[Rule | None] = [*rules_for(*selection.states)] or [None]
-    for sender, rule in product(senders, rules):
-        conditions = _conditions(replace(selection, senders=sender, states=()))
+    for sender, camera, rule in product(senders, cameras, rules):
+        conditions = _conditions(replace(selection, senders=sender, cameras=camera, states=()))
         # Nearly every job has a delivery that was accepted, so there a sender's index is better.
-        if rule and rule.table is Delivery and not (sender and rule.state in ACCEPTED):
+        if rule and rule.table is Delivery and not ((sender or camera) and rule.state in ACCEPTED):
             of_job = select(Job.id).where(Job.id == Delivery.job_id, *conditions).exists()
             period = _in_period(selection, Delivery.received_at)
             keyed = select(Delivery.received_at, Delivery.job_id).distinct()
@@ -202,9 +205,10 @@ def count_deliveries(database: Database, state: str) -> dict[str, int]:
         return dict(tx.run(query.group_by(Delivery.destination)).all())
 
 
-def last_received(database: Database, sender: str) -> float | None:
-    """When a sender's newest file came."""
-    query = select(func.max(Job.received_at)).where(Job.sender == sender)
+def last_received(database: Database, name: str, *, of_camera: bool = False) -> float | None:
+    """When a sender's newest file came, or a camera's."""
+    source = Job.camera if of_camera else Job.sender
+    query = select(func.max(Job.received_at)).where(source == name)
     with database.read() as tx:
         times = (tx.rows.scalar(query.where(Job.pruned == pruned)) for pruned in (False, True))
         return max(filter(None, times), default=None)

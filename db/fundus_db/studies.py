@@ -5,14 +5,20 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import aliased
 
 from fundus_db.database import Database
-from fundus_db.tables import Job
+from fundus_db.tables import Concern, Job
 
 StudyKey = tuple[str, str]
 """A Study Instance UID and a Patient ID."""
+_own = aliased(Job)
+_EARLIER_CONCERNS = select(Job.concern).where(
+    _own.id == bindparam("job"),
+    Job.study_instance_uid == func.nullif(_own.study_instance_uid, ""),
+    Job.id < _own.id,
+)
 
 
 def name_key(name: str) -> str:
@@ -58,6 +64,15 @@ def place_in_study(database: Database, job: int) -> int:
     earlier = select(func.count()).where(Job.study_instance_uid == study, Job.id < job)
     with database.read() as tx:
         return int(tx.run(earlier).scalar_one()) + 1
+
+
+def study_with_retakes_due(database: Database, job: int) -> list[Job]:
+    """The jobs of this job's study and patient, if an earlier one is to be taken again."""
+    with database.read() as tx:
+        if Concern.RETAKE not in tx.run(_EARLIER_CONCERNS, job=job).scalars().all():
+            return []
+        own = tx.rows.get_one(Job, job)
+    return jobs_of_studies(database, [own])[study_key(own)]
 
 
 def study_key(job: Job) -> StudyKey:

@@ -84,7 +84,7 @@ class Installation(Table):
     """With `clock_read_after`, the last reading of the clock and the newest job at that time."""
     clock_read_after: Mapped[int | None]
     unfilled_up_to: Mapped[int | None]
-    """The newest job of format 0001 that has yet to get its `pixel_digest` and `demographics`."""
+    """The newest job of format 0001 that has yet to get its newer digests and its camera."""
 
 
 class Job(Table):
@@ -100,6 +100,8 @@ class Job(Table):
         Index("jobs_by_state", "state", "pruned", "received_at", "id"),
         Index("jobs_by_sender", "sender", "pruned", "received_at", "id"),
         Index("jobs_by_sender_state", "sender", "state", "pruned", "received_at", "id"),
+        Index("jobs_by_camera", "camera", *_NEWEST),
+        Index("jobs_by_camera_state", "camera", "state", *_NEWEST),
         Index("jobs_by_verdict", "verdict", "pruned", "received_at", "id"),
         Index("jobs_by_patient", "patient_id"),
         Index("jobs_by_name", "name_key"),
@@ -112,6 +114,7 @@ class Job(Table):
         _partial("jobs_by_concern", "concern", *_NEWEST, where="concern IS NOT NULL"),
         _partial("jobs_by_damage", "damage", *_NEWEST, where="damage IS NOT NULL"),
         _partial("jobs_unrouted", *_NEWEST, where="unrouted IS TRUE"),
+        _partial("jobs_to_tally", "id", where="tally_due IS TRUE"),
         _partial("jobs_to_confirm", *_NEWEST, where="same_pixels_as IS NOT NULL"),
     )
 
@@ -133,12 +136,33 @@ class Job(Table):
     demographics: Mapped[str | None]
     """A keyed digest of the patient's name and birth date."""
 
+    camera: Mapped[str] = mapped_column(default="")
+    """Its sender, station and serial number, as one name."""
+    station: Mapped[str] = mapped_column(default="")
+    serial_number: Mapped[str] = mapped_column(default="")
+    camera_model: Mapped[str] = mapped_column(default="")
+    institution: Mapped[str] = mapped_column(default="")
+    operator: Mapped[str] = mapped_column(default="")
+    study_date: Mapped[str] = mapped_column(default="")
+    """As `20270131`, or empty. A pruned job keeps the month alone."""
+    accession_number: Mapped[str] = mapped_column(default="")
+    fetched: Mapped[bool] = mapped_column(default=False)
+    """It came from an archive because `fundusd fetch` asked for it."""
+
     state: Mapped[str] = mapped_column(default=JobState.QUEUED)
     reason: Mapped[str | None]
     verdict: Mapped[str | None]
     """The latest result's status."""
     view: Mapped[str | None]
     """The eye and field that the latest result shows, such as `R macula`."""
+    covers: Mapped[str | None]
+    """The fields that it is well positioned for, with commas between."""
+    side: Mapped[str | None]
+    disputed: Mapped[bool] = mapped_column(default=False)
+    clear: Mapped[bool | None]
+    """With `positioned`, None if the latest result has no quality."""
+    positioned: Mapped[bool | None]
+    advice: Mapped[str | None]
     concern: Mapped[str | None]
     """Cleared once a person has seen to it."""
     unrouted: Mapped[bool] = mapped_column(default=False)
@@ -174,6 +198,12 @@ class Job(Table):
     copy_of: Mapped[int | None]
     reuses_uid: Mapped[bool] = mapped_column(default=False)
     corrected_by: Mapped[int | None]
+
+    tally_due: Mapped[bool] = mapped_column(default=False)
+    """It has changed since it was last counted."""
+    tally_id: Mapped[int | None]
+    tally_marks: Mapped[int] = mapped_column(default=0)
+    """One bit for each count of that tally which includes it."""
 
     results: Mapped[list["Result"]] = relationship(
         order_by="Result.id", cascade="all, delete-orphan", back_populates="job"
@@ -272,6 +302,28 @@ class Command(Table):
     user_name: Mapped[str]
     text: Mapped[str]
     logged: Mapped[bool] = mapped_column(default=False)
+
+
+class Tally(Table):
+    """The counts of one photographer on one camera in one month. It holds nothing of a patient."""
+
+    __tablename__ = "tallies"
+    __table_args__ = (
+        Index("tallies_by_group", "camera", "month", "operator", "sender", unique=True),
+    )
+
+    id: Mapped[int] = mapped_column(primary_key=True)
+    camera: Mapped[str]
+    month: Mapped[str]
+    operator: Mapped[str]
+    sender: Mapped[str]
+    photographs: Mapped[int]
+    unclear: Mapped[int]
+    badly_positioned: Mapped[int]
+    skipped: Mapped[int]
+    disputed: Mapped[int]
+    retaken: Mapped[int]
+    corrected: Mapped[int]
 
 
 class Trash(Table):

@@ -85,7 +85,8 @@ def test_a_stored_queue_opens_whole_and_carries_on(archive, pacs, running, tmp_p
     assert camera.store(daemon.port, daemon.spool.root / sent.file) == [0]
     assert len(daemon.settled()) == 7 and not daemon.stray_files()
     reports = {report.PatientID: report for report in pacs.objects("report")}
-    assert set(reports) == {"PENDING", "QUEUED", "ORPHAN"} and len(pacs.received) == 11
+    assert set(reports) == {"PENDING", "QUEUED", "ORPHAN"}
+    assert len(pacs.received) == len(waiting) + 8
     assert reports["PENDING"].SOPInstanceUID == listed[4]["deliveries"][0]["sop_instance_uid"]
     # Results that were made before go out as they were made.
     assert [one for one in pacs.objects() if one.PatientID == "PENDING"] == waiting
@@ -93,6 +94,9 @@ def test_a_stored_queue_opens_whole_and_carries_on(archive, pacs, running, tmp_p
 
     # Stored photographs are still known: as a copy, and under another patient and UID.
     until(lambda: daemon.jobs()[0].pixel_digest)
+    assert (daemon.jobs()[0].camera, daemon.jobs()[0].study_date) == ("CAMERA", "20270101")
+    (month,) = records(daemon.command("report", "--by", "month", "--format", "jsonl"))
+    assert (month["month"], month["photographs"], month["skipped"]) == ("2027-01", 7, 0.2857)
     again = dcmread(daemon.spool.root / sent.file)
     daemon.send(camera.changed(again, StationName="PACS"))
     assert daemon.settled()[-1].reason == "a copy of job 1"

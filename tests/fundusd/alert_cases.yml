@@ -26,6 +26,10 @@ tests:
       - {series: 'fundusd_verdicts_total{verdict="ungradable"}', values: 0+3x900}
       - {series: 'fundusd_skipped_for_pixels_total{is="bad"}', values: 0+9x900}
       - {series: 'fundusd_skipped_for_pixels_total', values: 0+1x900}
+      - {series: 'fundusd_inadequate_total{is="bad"}', values: 0x600 0+3x300}
+      - {series: 'fundusd_inadequate_total', values: 0+3x900}
+      - {series: 'fundusd_camera_last_received_timestamp_seconds{is="bad"}', values: 1x1300}
+      - {series: 'fundusd_camera_last_received_timestamp_seconds', values: 1+300x1300}
     alert_rule_test:
       - alertname: FundusdDegraded
         eval_time: 1h
@@ -45,8 +49,10 @@ tests:
           - {labels: '{alertname="FundusdWorkHeld", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdDiskFilling", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdCameraDeclining", is="bad"}', value: 1}
+          - {labels: '{alertname="FundusdCameraInadequate", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdCameraSkipped", is="bad"}', value: 1}
-      - expr: count by (alertname, is) (ALERTS{alertname="FundusdSenderSilent"})
+      - expr: count by (alertname, is) (ALERTS{alertname=~"Fundusd.*Silent"})
         eval_time: 4d1h
         exp_samples:
+          - {labels: '{alertname="FundusdCameraSilent", is="bad"}', value: 1}
           - {labels: '{alertname="FundusdSenderSilent", is="bad"}', value: 1}

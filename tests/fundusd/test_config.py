@@ -109,6 +109,7 @@ def test_the_reference_settings_hold_every_key_and_show_the_true_defaults(load):
         "web": {"tls"},
         "sources": True,
         "senders": True,
+        "cameras": True,
         "destinations": True,
     }
     assert settings.model_dump(exclude=examples) == Settings().model_dump(exclude=examples)

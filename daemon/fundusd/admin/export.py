@@ -8,12 +8,13 @@ from itertools import islice
 from pathlib import Path
 
 from fundus_db import history, queries, tables
+from fundus_db.cameras import Provenance
 from fundus_db.database import Database
 from fundus_db.queries import Selection
 from fundus_db.states import states_of
 from fundus_db.studies import jobs_of_studies, study_key
 from fundusd.analysis.protocol import missing_views
-from fundusd.analysis.records import Record
+from fundusd.analysis.records import Record, flattened
 from fundusd.analysis.result import Result
 from fundusd.config import Settings
 from fundusd.errors import UsageError
@@ -82,7 +83,15 @@ def export_records(
             "study_lacks": missing,
             **result.record(str(spool.root / job.file)),
             "mask": mask_file and str(mask_file),
+            **{name: getattr(job, name) for name in Provenance._fields},
         }
+
+
+def as_row(record: Record) -> Record:
+    """Flatten a record. The camera's columns come last, so that none of the first release moves."""
+    row = flattened(record)
+    last = {name: row.pop(name) for name in Provenance._fields}
+    return row | last
 
 
 def drop_unfinished_row(output: Path) -> bool:
@@ -109,7 +118,7 @@ def _with_missing_views(
     settings: Settings, database: Database, results: Iterator[tables.Result]
 ) -> Iterator[tuple[tables.Result, list[str] | None]]:
     while page := list(islice(results, 200)):
-        judged = [result.job for result in page if settings.protocol_of(result.job.sender)]
+        judged = [result.job for result in page] if settings.has_protocol else []
         studies = jobs_of_studies(database, judged)
         for result in page:
             yield result, missing_views(settings, studies.get(study_key(result.job), ()))

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from fundus_db import clock, deliveries, history, installation
+from fundus_db import clock, deliveries, history, installation, tallies
 from fundus_db.database import LEASE_SECONDS, Database, DatabaseError
 from fundus_db.tables import Job
 from fundusd.config import Settings
@@ -17,6 +17,7 @@ from fundusd.privacy import describe
 from fundusd.receive.intake import Intake
 from fundusd.store import digests, retention, tidying
 from fundusd.store.database import read_key
+from fundusd.store.provenance import provenance_of
 from fundusd.store.spool import Spool
 
 _ROUND_SECONDS, _GLANCE_SECONDS = 3600, 5
@@ -33,7 +34,7 @@ class Housekeeping:
         self._expiry = (
             retention.Expiry(settings, spool, database) if settings.storage.keep_days else None
         )
-        self._filling = True
+        self._filling = self._counting = True
         self._prune_failure: str | None = None
 
     def trouble(self) -> str | None:
@@ -50,6 +51,7 @@ class Housekeeping:
                 self._round()
                 due, pause = time.monotonic() + pause, _ROUND_SECONDS
             busy = self._filling and not _attempt(self._fill_in) and self._filling
+            busy |= not _attempt(self._count) and self._counting
             if stop.wait(0.5 if busy else _GLANCE_SECONDS):
                 return
 
@@ -77,6 +79,9 @@ class Housekeeping:
     def _fill_in(self) -> None:
         self._filling = installation.fill_in(self._database, self._missing_columns)
 
+    def _count(self) -> None:
+        self._counting = tallies.count_due(self._database)
+
     def _missing_columns(self, job: Job) -> dict[str, Any]:
         """What format 0001 did not record of a stored photograph."""
         with suppress(OSError, UnreadableError):
@@ -85,6 +90,7 @@ class Housekeeping:
                 return {
                     "pixel_digest": digests.pixel_digest(dataset),
                     "demographics": digests.demographics(self._key, dataset),
+                    **provenance_of(job.sender, dataset)._asdict(),
                 }
         return {}
 

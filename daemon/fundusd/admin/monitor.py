@@ -33,7 +33,7 @@ class Monitor:
         self._backlog = self._failures = 0
         self._ticked = self._worker_seen = self._moved = time.monotonic()
         self._no_fundus = Counter[str]()
-        """By sender, the photographs skipped for their pixels since its last good one."""
+        """By camera, the photographs skipped for their pixels since its last good one."""
         self._next_in_line: int | None = None
         self._refusal: tuple[float, str] | None = None
         self._unreadable: str | None = None
@@ -50,9 +50,9 @@ class Monitor:
         if job.verdict != JobState.SKIPPED:
             self._failures = self._failures + 1 if job.verdict == JobState.FAILED else 0
         if job.belies_header:
-            self._no_fundus[job.sender] += 1
+            self._no_fundus[job.camera] += 1
         elif job.verdict == "ok":
-            del self._no_fundus[job.sender]
+            del self._no_fundus[job.camera]
 
     def tick(self, runner: Runner) -> bool:
         """Look at the queue, if a second has passed since the last time. Says whether it had."""
@@ -104,8 +104,8 @@ class Monitor:
             yield "photographs wait, and none is being analysed"
         if self._failures >= _FAILURES_IN_A_ROW:
             yield "the latest photographs have all failed"
-        for sender, count in [*self._no_fundus.items()]:
+        for camera, count in [*self._no_fundus.items()]:
             if count >= _FAILURES_IN_A_ROW:
-                yield f"the latest photographs from {sender} show no fundus, and are skipped"
+                yield f"the latest photographs from {camera} show no fundus, and are skipped"
         yield from (f"destination {name} {cause}" for name, cause in self.destinations.items())
         yield from (trouble() for trouble in self.chores)

@@ -9,7 +9,7 @@ from typing import Annotated
 
 from typer import Option
 
-from fundusd.analysis.records import Record, flattened
+from fundusd.analysis.records import Record
 from fundusd.cli import options as o
 from fundusd.cli.show import counted, moment, say, write_csv, write_jsonl
 from fundusd.errors import UsageError
@@ -26,6 +26,7 @@ def export(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -41,11 +42,11 @@ def export(
     config: o.Config = None,
 ) -> None:
     """Write results as a table, in the order that they were made."""
-    from fundusd.admin.export import Bookmark, drop_unfinished_row, export_records
+    from fundusd.admin.export import Bookmark, as_row, drop_unfinished_row, export_records
 
     if resume and (state or until):
         raise UsageError("--resume takes no --state or --until: it would miss what they pass over.")
-    selection = select(None, study, sender, state, since, until, patient)
+    selection = select(None, study, sender, state, since, until, patient, camera)
     settings, spool, database = o.open_queue(config)
     mark, count = Bookmark.load(resume, database.installation), 0
     carries_on = bool(mark.result and output and drop_unfinished_row(output))
@@ -64,7 +65,7 @@ def export(
     file = output and output.open("a" if carries_on else "w", encoding="utf-8", newline="")
     with file or nullcontext(sys.stdout) as stream:
         if form is Format.CSV:
-            write_csv(map(flattened, records()), stream, heading=not carries_on)
+            write_csv(map(as_row, records()), stream, heading=not carries_on)
         else:
             write_jsonl(records(), stream)
         stream.flush()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from fundusd import __version__
-from fundusd.cli import daemon, detect, export, fetch, models, queue, replay, users
+from fundusd.cli import daemon, detect, export, fetch, models, queue, replay, report, users
 from fundusd.cli.show import say
 from fundusd.errors import UsageError
 from fundusd.privacy import silence_libraries
@@ -20,7 +20,7 @@ app = typer.Typer(
 for command in (
     *(daemon.demo, daemon.serve, daemon.check, daemon.migrate),
     *(daemon.backup, daemon.restore, daemon.history),
-    *(detect.detect, replay.replay, fetch.fetch, export.export),
+    *(detect.detect, replay.replay, fetch.fetch, export.export, report.report),
     *(models.evaluate, models.train, models.label),
 ):
     app.command()(command)

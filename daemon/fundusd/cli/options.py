@@ -38,6 +38,10 @@ JobIds = Annotated[
 Patients = Annotated[list[str] | None, Option("--patient", metavar="ID", help="Patient ID.")]
 Studies = Annotated[list[str] | None, Option("--study", metavar="UID", help="Study Instance UID.")]
 Senders = Annotated[list[str] | None, Option("--sender", help="A sender's name or AE title.")]
+Cameras = Annotated[
+    list[str] | None,
+    Option("--camera", metavar="NAME", help="A camera, as `fundusd report` names it."),
+]
 States = Annotated[
     list[str] | None,
     Option(

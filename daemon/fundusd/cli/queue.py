@@ -34,6 +34,7 @@ def list_jobs(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -46,7 +47,7 @@ def list_jobs(
     """List jobs, the newest first."""
     from fundus_db.queries import find
 
-    selection = select(ids, study, sender, state, since, until, patient)
+    selection = select(ids, study, sender, state, since, until, patient, camera)
     _, _, database = o.open_queue(config)
     if form is o.Listing.JSONL:
         write_jsonl(map(job_record, find(database, selection, limit)))
@@ -109,6 +110,7 @@ def retry(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -126,7 +128,7 @@ def retry(
     from fundus_db.states import states_of
     from fundusd.store.routing import routes_today
 
-    selection = select(ids, study, sender, state, since, until, patient)
+    selection = select(ids, study, sender, state, since, until, patient, camera)
     wanted = set(selection.states) & actions.RETRIED or actions.RETRIED - (
         set() if ids else {"held"}
     )
@@ -158,6 +160,7 @@ def dismiss(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -169,7 +172,7 @@ def dismiss(
     from fundus_db import actions
     from fundus_db.queries import find
 
-    selection = select(ids, study, sender, state, since, until, patient, required=True)
+    selection = select(ids, study, sender, state, since, until, patient, camera, required=True)
     _, _, database = o.open_queue(config)
     chosen = filter(actions.needs_a_person, find(database, selection))
     action = _Action(database, "dismiss", selection, dry_run, form)
@@ -182,6 +185,7 @@ def confirm(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -196,7 +200,7 @@ def confirm(
     from fundus_db import actions
     from fundus_db.queries import find
 
-    selection = select(ids, study, sender, state, since, until, patient, required=True)
+    selection = select(ids, study, sender, state, since, until, patient, camera, required=True)
     _, _, database = o.open_queue(config)
     chosen = (job for job in find(database, selection) if job.same_pixels_as)
     action = _Action(database, "confirm", selection, dry_run, form)
@@ -210,6 +214,7 @@ def prune(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -229,7 +234,7 @@ def prune(
     from fundus_db.pruning import ONLY_COPY
     from fundusd.store.retention import Prune
 
-    selection = select(ids, study, sender, state, since, until, patient, required=True)
+    selection = select(ids, study, sender, state, since, until, patient, camera, required=True)
     settings, spool, database = o.open_queue(config, makes_room=not dry_run)
     run = Prune(settings, spool, database, selection, discard_originals=discard_originals)
     words = "prune", "--discard-originals" * discard_originals
@@ -293,6 +298,7 @@ def job_record(job: "Job") -> Record:
         "concern": job.concern,
         "received": moment(job.received_at),
         "sender": job.sender,
+        "camera": job.camera,
         "patient_id": job.patient_id,
         "patient_name": job.patient_name,
         "study_instance_uid": job.study_instance_uid,

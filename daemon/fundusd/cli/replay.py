@@ -19,6 +19,7 @@ def replay(
     patient: o.Patients = None,
     study: o.Studies = None,
     sender: o.Senders = None,
+    camera: o.Cameras = None,
     state: o.States = None,
     since: o.Since = None,
     until: o.Until = None,
@@ -39,7 +40,7 @@ def replay(
     from fundusd.analysis.detectors import detector_for
     from fundusd.logs import configure_logs
 
-    selection = select(ids, study, sender, state, since, until, patient, required=True)
+    selection = select(ids, study, sender, state, since, until, patient, camera, required=True)
     if resend and (method or model or no_send):
         raise UsageError(
             "--resend analyses nothing, so it takes no --method, --model or --no-send."

@@ -14,6 +14,7 @@ from fundusd.header import read_dicom, text
 from fundusd.logs import log
 from fundusd.store import digests, tidying
 from fundusd.store.database import read_key
+from fundusd.store.provenance import provenance_of
 from fundusd.store.routing import route_original
 from fundusd.store.spool import Spool, is_spool_name, origin_of
 
@@ -98,4 +99,5 @@ class Intake:
             patient_name=brief("PatientName"),
             identity=digests.identity(self._key, header),
             demographics=digests.demographics(self._key, header),
+            provenance=provenance_of(sender, header),
         )

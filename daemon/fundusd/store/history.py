@@ -43,6 +43,7 @@ def _filters(selection: "Selection") -> list[str]:
         *["--patient …"] * len(selection.patients),
         *["--study …"] * len(selection.studies),
         *(f"--sender {sender}" for sender in selection.senders),
+        *(f"--camera {camera}" for camera in selection.cameras),
         *(f"--state {state}" for state in selection.states),
         "" if selection.since is None else f"--since {day(selection.since)}",
         "" if selection.before is None else f"--until {day(selection.before - 1)}",

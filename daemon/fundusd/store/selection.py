@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from fundus_db.queries import Selection
 
 _HOW_TO_CHOOSE = (
-    "Choose jobs by number, or with --patient, --study, --sender, --state, --since or --until."
+    "Choose jobs by number, or with --patient, --study, --sender, --camera, --state, "
+    "--since or --until."
 )
 
 
@@ -22,6 +23,7 @@ def select(
     since: str | None,
     until: str | None,
     patients: list[str] | None = None,
+    cameras: list[str] | None = None,
     *,
     required: bool = False,
 ) -> "Selection":
@@ -42,6 +44,7 @@ def select(
         _midnight(since),
         _midnight(until, 1),
         tuple(patient.strip() for patient in patients or ()),
+        tuple(cameras or ()),
     )
     if required and not selection:
         raise UsageError(f"Nothing was chosen, so nothing was changed. {_HOW_TO_CHOOSE}")

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from fundus_db import queries
+from fundus_db import queries, tallies
 from fundus_db.database import Database, DatabaseError
 from fundus_db.tables import LIVE, REPLAY, JobState
 from fundusd.config import Settings
@@ -16,6 +16,8 @@ from fundusd.web.site import Site
 from fundusd.work.messages import Finished
 
 _VERDICTS = "ok", "ungradable", "skipped", "failed"
+MOST_CAMERAS = 200
+"""How many get a label, besides those in the settings. The rest of a sender's count as `other`."""
 
 
 class Metrics(Collector):
@@ -31,17 +33,29 @@ class Metrics(Collector):
             registry=self.registry,
         )
         self._verdicts = Counter(
-            "fundusd_verdicts", "Live jobs finished.", ["sender", "verdict"], registry=self.registry
+            "fundusd_verdicts",
+            "Live jobs finished.",
+            ["sender", "camera", "verdict"],
+            registry=self.registry,
         )
         self._no_fundus = Counter(
             "fundusd_skipped_for_pixels",
             "Live jobs from an eye's camera whose pixels show no fundus.",
-            ["sender"],
+            ["sender", "camera"],
             registry=self.registry,
         )
+        self._inadequate = Counter(
+            "fundusd_inadequate",
+            "Live photographs that were unclear or badly positioned.",
+            ["sender", "camera"],
+            registry=self.registry,
+        )
+        self._cameras: set[tuple[str, str]] = set()
         self._labels: set[str] = set()
         for sender in settings.senders:
             self._label(sender.label)
+        for known in tallies.recent_cameras(database, MOST_CAMERAS // 2):
+            self._camera_labels(*known)
 
     def watch(self, site: Site) -> None:
         """Begin to report the gauges, now that the daemon's parts are there."""
@@ -54,8 +68,27 @@ class Metrics(Collector):
 
     def count_verdict(self, job: Finished) -> None:
         """Count a live job that has ended."""
-        self._verdicts.labels(label := self._label(job.sender), job.verdict).inc()
-        self._no_fundus.labels(label).inc(job.belies_header)
+        # A PACS may forward any scanner's files, and those are no cameras.
+        is_foreign = job.verdict == JobState.SKIPPED and not job.belies_header
+        known = (job.sender, job.camera) in self._cameras
+        labels = self._camera_labels(job.sender, job.camera if known or not is_foreign else "other")
+        self._verdicts.labels(*labels, job.verdict).inc()
+        self._no_fundus.labels(*labels).inc(job.belies_header)
+        self._inadequate.labels(*labels).inc(job.inadequate)
+
+    def _camera_labels(self, sender: str, camera: str) -> tuple[str, str]:
+        """A camera's sender and name as labels. Its series start at 0, as a sender's do."""
+        labels = self._label(sender), camera
+        if labels not in self._cameras:
+            is_named = any(one.name == camera for one in self._settings.cameras)
+            if len(self._cameras) >= MOST_CAMERAS and not is_named:
+                labels = labels[0], "other"
+            self._cameras.add(labels)
+            self._no_fundus.labels(*labels)
+            self._inadequate.labels(*labels)
+            for verdict in _VERDICTS:
+                self._verdicts.labels(*labels, verdict)
+        return labels
 
     def _label(self, sender: str) -> str:
         """A sender's label. Its series start at 0, or a rate would miss their first step."""
@@ -63,9 +96,6 @@ class Metrics(Collector):
             if len(self._labels) > len(self._settings.senders) + 100:
                 return "other"
             self._labels.add(sender)
-            self._no_fundus.labels(sender)
-            for verdict in _VERDICTS:
-                self._verdicts.labels(sender, verdict)
             for answer in ("stored", "refused"):
                 self._answers.labels(sender, answer)
         return sender
@@ -115,6 +145,14 @@ class Metrics(Collector):
             "When its last new file came; 0 if none has.",
             "sender",
             seen,
+        )
+        # A camera that is its own sender is watched as that.
+        behind = [name for sender, name in sorted(self._cameras) if name not in (sender, "other")]
+        yield _gauge(
+            "camera_last_received_timestamp_seconds",
+            "When its last new file came.",
+            "camera",
+            {name: queries.last_received(database, name, of_camera=True) or 0 for name in behind},
         )
 
 

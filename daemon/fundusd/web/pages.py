@@ -70,8 +70,7 @@ def overview(visit: Visit) -> Response:
         for state, jobs in found.items()
         if jobs
     ]
-    judged = site.settings.analysis.protocol or any(s.protocol for s in site.settings.senders)
-    latest = list(queries.find(database, Selection(), _PAGE)) if judged else []
+    latest = list(queries.find(database, Selection(), _PAGE)) if site.settings.has_protocol else []
     lacking = [study for study in _studies(visit, latest) if study.missing][:_EACH]
     count = partial(queries.count_jobs, database, most=_COUNTED)
     queue = {
@@ -99,14 +98,22 @@ def overview(visit: Visit) -> Response:
 def study_list(visit: Visit) -> Response:
     """The studies that match a search and its filters."""
     database, url = visit.site.database, visit.request.url
-    keys = "search", "sender", "state", "since", "until", "lacking", "after"
+    keys = "search", "sender", "camera", "state", "since", "until", "lacking", "after"
     asked = {
         key: visit.request.query_params.get(key, "").replace("\0", "").strip()[:256] for key in keys
     }
-    senders, states = ([asked[key]] if asked[key] else None for key in ("sender", "state"))
+    senders, cameras, states = (
+        [asked[key]] if asked[key] else None for key in ("sender", "camera", "state")
+    )
     try:
         selection = select(
-            None, None, senders, states, asked["since"] or None, asked["until"] or None
+            None,
+            None,
+            senders,
+            states,
+            asked["since"] or None,
+            asked["until"] or None,
+            cameras=cameras,
         )
     except UsageError as error:
         return visit.sorry(str(error), 400)

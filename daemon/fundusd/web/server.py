@@ -16,13 +16,14 @@ from fundusd.logs import log
 from fundusd.net import tls
 from fundusd.net.ports import bind
 from fundusd.privacy import describe
+from fundusd.web import pages, photographer, report
 from fundusd.web.logins import Gate
-from fundusd.web.pages import ROUTES
 from fundusd.web.site import Site
 
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; img-src 'self'; style-src 'self'; "
-    "form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "script-src 'self'; connect-src 'self'; form-action 'self'; "
+    "frame-ancestors 'none'; base-uri 'none'",
     "Cache-Control": "no-store",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -43,7 +44,7 @@ class WebServer:
         routes = [
             Route("/health", show_health),
             Route("/metrics", show_metrics),
-            *Gate(site).routes(ROUTES),
+            *Gate(site).routes([*pages.ROUTES, *photographer.ROUTES, *report.ROUTES]),
         ]
         app = Starlette(routes=routes, exception_handlers={DatabaseError: _busy, Exception: _fault})
         config = uvicorn.Config(

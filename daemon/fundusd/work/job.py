@@ -14,8 +14,9 @@ from fundus_db.duplicates import Comparison, forwarded_to, others_with_uid
 from fundus_db.jobs import Claim, Outcome
 from fundus_db.tables import ORIGINAL, Concern, Job, JobState
 from fundus_detector.detector import load_detector
+from fundusd.analysis.grading import grade, view_of
 from fundusd.analysis.pipeline import READ_WIDTH, Analysis, analyse
-from fundusd.analysis.protocol import view_of
+from fundusd.analysis.protocol import adequate_for, retakes_settled
 from fundusd.analysis.result import Result
 from fundusd.config import Settings
 from fundusd.errors import NotAPhotographError
@@ -64,6 +65,7 @@ class Attempt:
         objects = self._build_objects(analysis, header, comparison, copies)
         routed = self._route(objects, header, comparison, recipients)
         outcome = _outcome(analysis.result, comparison, objects, [*originals, *routed])
+        outcome = self._with_grade(outcome, analysis.result)
         return replace(outcome, belies_header=not objects and claims_fundus(header))
 
     def _read(self) -> tuple[Dataset, str | None, Photograph | NotAPhotographError]:
@@ -152,6 +154,16 @@ class Attempt:
             }
             for kind, dataset in built.items()
         }
+
+    def _with_grade(self, outcome: Outcome, result: Result) -> Outcome:
+        """Add which fields it will do for, and the earlier photographs that it is a retake of."""
+        job, settings = self.job, self.settings
+        protocol = settings.protocol_of(job.sender, job.camera)
+        graded = grade(result, protocol, settings.analysis.edge_margin)
+        is_adequate = adequate_for(settings, graded)
+        study = studies.study_with_retakes_due(self.database, job.id) if is_adequate else []
+        settled = retakes_settled(settings, study, job.id, graded)
+        return replace(outcome, grade=graded, retake_of=settled)
 
     def _previous_report(self) -> dict[str, str] | None:
         """The last report that a PACS may have, in preference to a trial that stayed here."""

@@ -27,6 +27,9 @@ class Finished(NamedTuple):
     live: bool
     belies_header: bool
     """Whether it was skipped for its pixels, though its header says that it is of an eye."""
+    camera: str
+    inadequate: bool
+    """Whether it is badly positioned, or unclear at a site where that counts."""
 
 
 class CannotStart(NamedTuple):

@@ -91,8 +91,10 @@ class Worker:
             log.warning("claim lost", job=job.id)
             return True
         verdict = outcome.verdict or outcome.state
+        unclear = outcome.grade.clear is False and not self._settings.analysis.position_only
+        live, inadequate = job.priority == LIVE, unclear or outcome.grade.positioned is False
         self._parent.send(
-            Finished(job.sender, verdict, job.priority == LIVE, outcome.belies_header)
+            Finished(job.sender, verdict, live, outcome.belies_header, job.camera, inadequate)
         )
         took, deliveries = round(1000 * (time.monotonic() - started)), len(outcome.deliveries)
         log.info(outcome.state, job=job.id, reason=outcome.reason, deliveries=deliveries, ms=took)

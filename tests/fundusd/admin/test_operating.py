@@ -65,7 +65,7 @@ def test_header_text_stays_text_and_out_of_logs_and_metrics(serve, tmp_path):
         shown = daemon.command(*command).stdout
         assert "S3CRET" in shown and shown.replace("\n", "").isprintable()
     public = daemon.log + daemon.get("/metrics") + daemon.get("/health")
-    assert 'fundusd_verdicts_total{sender="CAMERA",verdict="ok"} 1.0' in public
+    assert 'fundusd_verdicts_total{camera="CAMERA",sender="CAMERA",verdict="ok"} 1.0' in public
     assert not any(secret in public for secret in ("S3CRET", "calc", "19500102"))
 
     (shown,) = records(

@@ -1,7 +1,7 @@
-"""Digests of pixels and objects, the tables for upkeep, and partial indexes.
+"""Digests of pixels and objects, cameras and quality, the tables for upkeep, and partial indexes.
 
 What needs the spool is done by the daemon: it keys the identities when it first opens the queue,
-and fills in `pixel_digest` and `demographics` in the background.
+and fills in `pixel_digest`, `demographics` and the camera in the background.
 """
 
 from typing import Any
@@ -27,9 +27,26 @@ _COLUMNS: dict[str, list[tuple[str, sa.types.TypeEngine[Any]]]] = {
         ("damage", _TEXT),
         ("pixel_digest", _TEXT),
         ("same_pixels_as", _WHOLE),
+        ("covers", _TEXT),
+        ("side", _TEXT),
+        ("clear", sa.Boolean()),
+        ("positioned", sa.Boolean()),
+        ("advice", _TEXT),
+        ("tally_id", _WHOLE),
     ],
 }
-_PARTIAL_INDEXES = {
+_CAMERA_COLUMNS = (
+    *("camera", "station", "serial_number", "camera_model"),
+    *("institution", "operator", "study_date", "accession_number"),
+)
+_COUNTS = (
+    *("photographs", "unclear", "badly_positioned"),
+    *("skipped", "disputed", "retaken", "corrected"),
+)
+_INDEXES = {
+    "jobs_by_camera": f"jobs (camera, {_NEWEST})",
+    "jobs_by_camera_state": f"jobs (camera, state, {_NEWEST})",
+    "jobs_to_tally": "jobs (id) WHERE tally_due IS TRUE",
     "jobs_unseen": "jobs (sop_instance_uid, state, id) "
     "WHERE state IN ('queued', 'running') AND fingerprint IS NULL",
     "jobs_by_pixels": "jobs (pixel_digest, id) WHERE pixel_digest IS NOT NULL",
@@ -45,6 +62,9 @@ _PARTIAL_INDEXES = {
 }
 _DATA = (
     "UPDATE installation SET unfilled_up_to = (SELECT max(id) FROM jobs)",
+    """UPDATE jobs SET camera = sender, covers = view, side = substr(view, 1, 1), tally_due = TRUE,
+        fetched = (priority > 0), disputed = (coalesce(concern, '') = 'disputed'
+            OR coalesce(reason, '') LIKE '%the header says side%')""",
     "UPDATE jobs SET digest = '' WHERE length(digest) != 32",
     # A correction shows a pruned job again. It is then the only kind without its first event.
     """UPDATE jobs SET files_deleted = TRUE WHERE pruned OR (
@@ -66,10 +86,21 @@ def upgrade() -> None:
     for table, columns in _COLUMNS.items():
         for name, kind in columns:
             op.add_column(table, sa.Column(name, kind))
-    for name in ("files_deleted", "recovered"):
+    for name in ("files_deleted", "recovered", "fetched", "disputed", "tally_due"):
         op.add_column(
             "jobs", sa.Column(name, sa.Boolean, nullable=False, server_default=sa.false())
         )
+    for name in _CAMERA_COLUMNS:
+        op.add_column("jobs", sa.Column(name, _TEXT, nullable=False, server_default=""))
+    op.add_column("jobs", sa.Column("tally_marks", _WHOLE, nullable=False, server_default="0"))
+    group = ["camera", "month", "operator", "sender"]
+    op.create_table(
+        "tallies",
+        sa.Column("id", _WHOLE, primary_key=True),
+        *(sa.Column(name, _TEXT, nullable=False) for name in group),
+        *(sa.Column(name, _WHOLE, nullable=False) for name in _COUNTS),
+    )
+    op.create_index("tallies_by_group", "tallies", group, unique=True)
     op.add_column("deliveries", sa.Column("digest", _TEXT, nullable=False, server_default=""))
     op.create_table(
         "commands",
@@ -91,7 +122,7 @@ def upgrade() -> None:
         sa.Column("after_job", _WHOLE, nullable=False),
         sa.Column("seconds", sa.Double, nullable=False),
     )
-    for name, definition in _PARTIAL_INDEXES.items():
+    for name, definition in _INDEXES.items():
         op.execute(f"DROP INDEX IF EXISTS {name}")
         op.execute(f"CREATE INDEX {name} ON {definition}")
     for statement in _DATA:
