@@ -162,7 +162,7 @@ def test_an_object_under_which_the_line_drops_holds_up_no_other(serve):
             destinations=[{"name": "web", "url": f"http://127.0.0.1:{server.server_port}"}]
         )
         daemon.send(camera.photograph())
-        until(lambda: [d.state for d in daemon.jobs()[0].deliveries] == ["pending", "sent", "sent"])
+        until(lambda: [d.state for d in daemon.jobs()[0].deliveries] == ["pending", *["sent"] * 3])
         server.shutdown()
 
 
