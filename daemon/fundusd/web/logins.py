@@ -32,10 +32,13 @@ Handler = Callable[[Request, Form], Response]
 
 
 def hash_password(password: str) -> str:
+    """Make the Argon2 hash that is stored in place of a password."""
     return PasswordHasher().hash(unicodedata.normalize("NFKC", password))
 
 
 class Gate:
+    """Logs users in and out, and lets only them see the pages."""
+
     def __init__(self, site: Site) -> None:
         self._site, self._web = site, site.settings.web
         # Browsers share cookies among a host's ports.
@@ -44,6 +47,7 @@ class Gate:
         self._one_at_a_time = threading.Lock()
 
     def routes(self, pages: Iterable[tuple[str, str, Page]]) -> list[Route]:
+        """Put each page behind the login, and add the routes that logging in needs."""
         handlers: list[tuple[str, str, Handler]] = [
             ("GET", "/login", self._ask),
             ("POST", "/login", self._log_in),

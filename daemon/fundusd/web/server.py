@@ -32,6 +32,8 @@ _HEADERS = {
 
 
 class WebServer:
+    """Serves HTTP from a thread of its own."""
+
     def __init__(self, site: Site, registry: CollectorRegistry) -> None:
         def show_health(_: Request) -> Response:
             now = site.health()
@@ -67,6 +69,7 @@ class WebServer:
         self._thread.start()
 
     def stop(self) -> None:
+        """Ask the server to end, without waiting for it."""
         self._server.should_exit = True
 
 
