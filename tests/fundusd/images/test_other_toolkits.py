@@ -14,12 +14,13 @@ from fundusd.images.photograph import read_photograph
 BUNDLED = Path(pydicom.data.__file__).parent
 
 
-def test_pydicoms_own_files_give_no_traceback_and_no_landmark(tmp_path):
+def test_pydicoms_own_files_give_no_traceback_landmark_or_report(tmp_path):
     done = fundusd("detect", BUNDLED, "--output", tmp_path, "--format", "jsonl", status=1)
     found = records(done)
     assert {str(path) for path in BUNDLED.rglob("*.dcm")} <= {one["source"] for one in found}
     assert len(found) > 150
     assert [one for one in found if one["disc"] or one["fovea"] or "a fault" in one["reason"]] == []
+    assert [path.name for path in tmp_path.rglob("*.report.dcm")] == []
 
 
 def test_colours_agree_with_pydicoms_plain_copy_however_another_toolkit_coded_them():
