@@ -13,6 +13,8 @@ from fundus_detector.transform import Transform
 
 _SKETCH = 320
 """The field is looked for in a copy of about this many pixels."""
+_SHARP_STEP = 25
+"""Levels of 255, gained within two pixels of that copy."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,7 @@ def find_field(rgb: Pixels) -> Field:
     to_source = Transform.reduction(scale)
     size = int(width / scale), int(height / scale)
     sketch = cv2.resize(rgb, None, fx=1 / scale, fy=1 / scale)[: size[1], : size[0]]
-    lit = _lit(cv2.medianBlur(np.ascontiguousarray(sketch), 3))
+    lit, contrast = _lit(cv2.medianBlur(np.ascontiguousarray(sketch), 3))
     contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     parts = sorted(contours, key=cv2.contourArea, reverse=True)
     if not parts or cv2.contourArea(parts[0]) < 64:
@@ -105,8 +107,10 @@ def find_field(rgb: Pixels) -> Field:
     edge = parts[0].reshape(-1, 2).astype(np.float64)
     circle = _fit_circle(edge, size)
     border = cv2.convexHull(parts[0]).reshape(-1, 2).astype(np.float64)
-    if circle is not None and not _is_oval(edge, size):
-        border = _complete(edge, *circle, size)
+    if circle is not None and not _ends_sharply(
+        edge, ring := _complete(edge, *circle, size), contrast
+    ):
+        border = ring
     # Contours run through the centres of the outermost lit pixels, half a pixel inside.
     border += 0.5 * np.sign(border - (border.min(axis=0) + border.max(axis=0)) / 2)
     rival = len(parts) > 1 and cv2.contourArea(parts[1]) > 0.5 * cv2.contourArea(parts[0])
@@ -114,15 +118,15 @@ def find_field(rgb: Pixels) -> Field:
     return Field(to_source.points(border), circle is not None and has_surround, rival)
 
 
-def _lit(sketch: Pixels) -> Array:
-    """255 where a pixel differs from the surround, which may be black, grey or white."""
+def _lit(sketch: Pixels) -> tuple[Array, Array]:
+    """255 where a pixel differs from the black, grey or white surround; and by how much."""
     patch = max(2, min(sketch.shape[:2]) // 40)
     ends = slice(patch), slice(-patch, None)
     patches = np.array([sketch[y, x].reshape(-1, 3) for y in ends for x in ends])
     corners = np.sort(patches, axis=1)[:, patch**2 // 2].astype(float)
     neutral = corners[np.ptp(corners, axis=1) <= 12]
     if not len(neutral):
-        return np.full(sketch.shape[:2], 255, np.uint8)
+        return np.full(sketch.shape[:2], 255, np.uint8), _brightest(sketch)
     surround = neutral[np.argsort(neutral.sum(axis=1))[(len(neutral) - 1) // 2]]
     contrast = _brightest(cv2.absdiff(sketch, np.array([*surround, 0.0])))
     levels = np.sort(contrast[::4, ::4], axis=None, kind="stable")
@@ -131,7 +135,8 @@ def _lit(sketch: Pixels) -> Array:
     if surround.max() > 40:
         # A photograph pasted on a light page keeps its own black corners.
         lit &= _brightest(sketch) > 12
-    return cv2.morphologyEx(lit.astype(np.uint8) * 255, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    opened = cv2.morphologyEx(lit.astype(np.uint8) * 255, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8))
+    return opened, contrast
 
 
 def _brightest(rgb: Pixels) -> Array:
@@ -141,7 +146,8 @@ def _brightest(rgb: Pixels) -> Array:
 
 def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | None:
     """The circle that holds the lit pixels and that much of their edge lies on, if any."""
-    if len(free := _off_the_frame(edge, size)) < 30:
+    free = edge[((edge > 0) & (edge < np.array(size) - 1)).all(axis=1)]
+    if len(free) < 30:
         return None
     free = free[np.linspace(0, len(free) - 1, 120).astype(int)]
     terms = np.column_stack([2 * free, np.ones(len(free))])
@@ -164,18 +170,20 @@ def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | Non
     return fit[:2], float(np.sqrt(fit[2] + (fit[:2] ** 2).sum()))
 
 
-def _is_oval(edge: Array, size: tuple[int, int]) -> bool:
-    """Whether the edge is a plain ellipse, as that of an ultra-wide field is, and no circle."""
-    free = _off_the_frame(edge, size)[::5].astype(np.float32)
-    centre, axes, degrees = cv2.fitEllipse(free)
-    if min(axes) > 0.9 * max(axes):
+def _ends_sharply(edge: Array, ring: Array, contrast: Array) -> bool:
+    """Whether the lit pixels stop short of a ring at another aperture's edge, and do not fade out.
+
+    An ultra-wide field is an oval, and a cropped one may have any shape.
+    """
+    well_inside = cv2.erode(
+        fill(ring, *contrast.shape[::-1]), np.ones((7, 7), np.uint8), borderValue=(0,)
+    )
+    columns, rows = edge.astype(int).T
+    short = well_inside[rows, columns] > 0
+    if short.mean() < 0.05:
         return False
-    along = (free - centre) @ cv2.getRotationMatrix2D((0, 0), degrees, 1)[:, :2].T
-    return bool((np.abs(np.hypot(*(2 * along / axes).T) - 1) < 0.02).mean() > 0.9)
-
-
-def _off_the_frame(edge: Array, size: tuple[int, int]) -> Array:
-    return np.asarray(edge[((edge > 0) & (edge < np.array(size) - 1)).all(axis=1)])
+    just_inside = cv2.dilate(contrast, np.ones((5, 5), np.uint8))[rows[short], columns[short]]
+    return bool(np.percentile(just_inside, 25) > _SHARP_STEP)
 
 
 def _complete(edge: Array, centre: Array, radius: float, size: tuple[int, int]) -> Array:

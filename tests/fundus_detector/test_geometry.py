@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from tests.rig import camera
 
 from fundus_detector import detect
+from fundus_detector.evaluation.spoiling import narrowed
 from fundus_detector.field import centre_and_diameter, find_field
 from fundus_detector.landmarks import Disc, Landmarks, circle
 from fundus_detector.mask import disc_mask
@@ -93,3 +94,8 @@ def test_a_mask_is_the_disc_wherever_it_lies_as_pixels_and_as_bits(width, height
     distance = np.hypot(np.arange(width) - x, np.arange(height)[:, None] - y)
     assert mask.pixels()[distance < 28].all() and not mask.pixels()[distance > 32].any()
     assert mask.bits() == np.packbits(mask.pixels(), bitorder="little").tobytes()
+
+
+def test_a_thin_crescent_that_is_cut_off_sharply_is_no_part_of_the_field():
+    cut = narrowed(camera.retina(), np.array([391, 351]), 348)
+    assert find_field(cut).border[:, 0].min() == pytest.approx(43, abs=4)
