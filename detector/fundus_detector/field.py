@@ -108,7 +108,7 @@ def find_field(rgb: Pixels) -> Field:
     circle = _fit_circle(edge, size)
     border = cv2.convexHull(parts[0]).reshape(-1, 2).astype(np.float64)
     if circle is not None and not _ends_sharply(
-        edge, ring := _complete(edge, *circle, size), contrast
+        border, ring := _complete(edge, *circle, size), contrast
     ):
         border = ring
     # Contours run through the centres of the outermost lit pixels, half a pixel inside.
@@ -170,19 +170,18 @@ def _fit_circle(edge: Array, size: tuple[int, int]) -> tuple[Array, float] | Non
     return fit[:2], float(np.sqrt(fit[2] + (fit[:2] ** 2).sum()))
 
 
-def _ends_sharply(edge: Array, ring: Array, contrast: Array) -> bool:
-    """Whether the lit pixels stop short of a ring at another aperture's edge, and do not fade out.
+def _ends_sharply(hull: Array, ring: Array, contrast: Array) -> bool:
+    """Whether the lit pixels stop short of a ring at another aperture's edge, and not in shadow.
 
-    An ultra-wide field is an oval, and a cropped one may have any shape.
+    An ultra-wide field is an oval, and a cropped one may have any convex shape.
     """
-    well_inside = cv2.erode(
-        fill(ring, *contrast.shape[::-1]), np.ones((7, 7), np.uint8), borderValue=(0,)
-    )
-    columns, rows = edge.astype(int).T
-    short = well_inside[rows, columns] > 0
-    if short.mean() < 0.05:
+    kernel = np.ones((7, 7), np.uint8)
+    well_inside = cv2.erode(fill(ring, *contrast.shape[::-1]), kernel, borderValue=(0,))
+    edge = cv2.polylines(np.zeros_like(contrast), [hull.astype(np.int32)], True, (255,))
+    short = edge & well_inside
+    if cv2.countNonZero(short) < 0.05 * cv2.countNonZero(edge):
         return False
-    just_inside = cv2.dilate(contrast, np.ones((5, 5), np.uint8))[rows[short], columns[short]]
+    just_inside = cv2.dilate(contrast, kernel[:5, :5])[short > 0]
     return bool(np.percentile(just_inside, 25) > _SHARP_STEP)
 
 
