@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -142,22 +143,36 @@ def _rows(table: Path) -> Iterator[tuple[str, dict[str, str]]]:
             where = f"{table}, line {start + 1 + reader.line_num}"
             if any(cells[len(names) :]):
                 raise LabelsError(f"{where} has more cells than the heading has columns.")
-            if any(cells):
-                yield where, dict(zip(names, cells, strict=False))
+            named = dict(zip(names, cells, strict=False))
+            if any(cells) and "image" in names:
+                yield where, named
+            elif any(cells) and named.get("status") not in ("error", "skipped"):
+                yield where, _from_result(named)
     except csv.Error as error:
         raise LabelsError(f"{table} is not a CSV table: {error}.") from error
 
 
+def _from_result(row: dict[str, str]) -> dict[str, str]:
+    """Put a row of `fundusd detect --format csv` in a labels table's terms."""
+    # The apostrophe keeps a spreadsheet from running the name.
+    image = re.sub(r"""(^|;)'(?=[\s"]*[=+\-@])""", r"\1", row.pop("source", ""))
+    if row.get("disc_in_view", "").lower() in ("true", "false"):
+        del row["disc_in_view"]  # It speaks of the centre: some of the disc shows either way.
+    if row.get("fovea_in_view", "").lower() == "false":
+        row |= {"fovea_x": "", "fovea_y": ""}
+    return {"side": row.get("side_value", ""), **row, "image": image}
+
+
 def _find_heading(lines: list[str], table: Path) -> tuple[int, str, list[str]]:
-    for number, line in enumerate(lines[:20]):
+    for path_column, (number, line) in product(("image", "source"), enumerate(lines[:20])):
         for delimiter in ",;\t":
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             names = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in cells]
-            if "image" in names:
+            if path_column in names:
                 if twice := {name for name in names if name and names.count(name) > 1}:
                     raise LabelsError(f'{table} has the column "{min(twice)}" twice.')
                 return number, delimiter, names
-    raise LabelsError(f'{table} has no heading with an "image" column.')
+    raise LabelsError(f'{table} has no heading with an "image" column, or else "source".')
 
 
 def _label(row: dict[str, str], folder: Path, where: str) -> Label:

@@ -14,8 +14,22 @@ _PARTS = {
     "aperture": ("x", "y", "diameter"),
     "quality": ("score", "clear", "positioned", "advice"),
 }
-_LATER_COLUMNS = ("disc", "whole"), ("disc", "to_edge"), ("fovea", "to_edge")
+_LATER_COLUMNS = (
+    ("disc", "whole"),
+    ("disc", "to_edge"),
+    ("fovea", "to_edge"),
+    ("disc", "outline_estimated"),
+    ("disc", "width"),
+    ("disc", "height"),
+    ("side", "disputed"),
+)
 """They come last in a row, so that no column of the first release moves."""
+UIDS = {
+    "study_instance_uid": "StudyInstanceUID",
+    "series_instance_uid": "SeriesInstanceUID",
+    "sop_instance_uid": "SOPInstanceUID",
+}
+"""The keys that `detect` adds to a record, with their DICOM keywords."""
 
 
 def bare_record(
@@ -32,6 +46,13 @@ def flattened(record: Record) -> Record:
     for part, keys in _PARTS.items():
         row |= {f"{part}_{key}": (record[part] or {}).get(key) for key in keys}
     return row | {f"{part}_{key}": (record[part] or {}).get(key) for part, key in _LATER_COLUMNS}
+
+
+def detect_row(record: Record) -> Record:
+    """Flatten one of `detect`'s records, with its UIDs last."""
+    row = flattened(record)
+    uids = {key: row.pop(key) for key in UIDS}
+    return row | uids
 
 
 def printable(value: Any) -> str:

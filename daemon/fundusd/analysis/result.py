@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from fundus_detector import Landmarks
+from fundus_detector.anatomy import disc_extent
 from fundus_detector.arrays import Pixels, Point
 from fundus_detector.drawing import draw
 from fundus_detector.mask import MASK_MARGIN, Mask, disc_mask
@@ -75,8 +76,11 @@ class Result:
                 "to_edge": point.to_edge and round(point.to_edge, 2),
             }
         if disc := found.disc:
+            extent = disc_extent(found.on_pixels(1))
             record["disc"] |= {
                 "diameter": round(disc.diameter, 1),
+                "width": extent and round(extent[0], 1),
+                "height": extent and round(extent[1], 1),
                 "outline": _rounded(disc.outline),
                 "outline_estimated": disc.outline_estimated,
                 "whole": disc.whole,

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fundusd.analysis.records import Record, bare_record
+from fundusd.analysis.records import UIDS, Record, bare_record
 from fundusd.batch.task import Task
 from fundusd.errors import UnreadableError, needing
 from fundusd.processes.pool import spread
@@ -48,6 +48,7 @@ def detect_all(
     for task, answer in answers:
         if isinstance(answer, UnreadableError):
             answer = bare_record(task.path, "error", str(answer), task.method, None)
+            answer |= dict.fromkeys(UIDS)
         if journal:
             journal.keep(task, answer)
         yield answer

@@ -5,6 +5,17 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
+class Regions:
+    """Which zones and crops to write, and how."""
+
+    zones: bool = False
+    crops: tuple[str, ...] = ()
+    size: int = 512
+    level: bool = False
+    side: str | None = None
+
+
+@dataclass(frozen=True)
 class Task:
     """A file, where its outputs go (less their endings), and the options of `detect`."""
 
@@ -14,3 +25,4 @@ class Task:
     model: Path | None
     mask_margin: float | None
     explain: bool
+    regions: Regions = Regions()

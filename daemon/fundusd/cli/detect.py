@@ -9,9 +9,9 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from fundusd.analysis.records import Record, flattened
+from fundusd.analysis.records import Record, detect_row
 from fundusd.batch.inputs import Batch
-from fundusd.batch.task import Task
+from fundusd.batch.task import Regions, Task
 from fundusd.cli.options import Jobs, Method, MethodOption, Model
 from fundusd.cli.show import counted, progress, say, write_csv, write_jsonl, write_table
 from fundusd.errors import UsageError
@@ -21,6 +21,17 @@ class Format(StrEnum):
     TABLE = "table"
     JSONL = "jsonl"
     CSV = "csv"
+
+
+class CropName(StrEnum):
+    DISC = "disc"
+    MACULA = "macula"
+    FIELD = "field"
+
+
+class Eye(StrEnum):
+    LEFT = "L"
+    RIGHT = "R"
 
 
 def detect(
@@ -35,6 +46,15 @@ def detect(
     ] = None,
     mask_margin: Annotated[float | None, Option(min=0, max=2, help="In disc diameters.")] = None,
     explain: Annotated[bool, Option("--explain", help="Also draw the method's steps.")] = False,
+    zones: Annotated[
+        bool, Option("--zones", help="Also write the ETDRS subfields and screening circles.")
+    ] = False,
+    crop: Annotated[list[CropName] | None, Option(help="Also write this crop.")] = None,
+    crop_size: Annotated[int, Option(min=1, max=8192, help="In pixels.")] = Regions.size,
+    level: Annotated[
+        bool, Option("--level", help="Turn zones and crops to the line from disc to fovea.")
+    ] = False,
+    mirror_to: Annotated[Eye | None, Option(help="Mirror crops of the other eye.")] = None,
     jobs: Jobs = None,
     cluster: Annotated[
         str | None, Option(metavar="ADDRESS", help="Use this Dask scheduler's workers.")
@@ -48,11 +68,17 @@ def detect(
 
     if explain and not output:
         raise UsageError("--explain writes pictures, so it needs --output.")
+    if (zones or crop) and not output:
+        raise UsageError("--zones and --crop write pictures, so they need --output.")
+    if not crop and (mirror_to or crop_size != Regions.size or (level and not zones)):
+        raise UsageError("--mirror-to and --crop-size need --crop; --level needs it or --zones.")
+    crops = tuple(dict.fromkeys(name.value for name in crop or ()))
+    regions = Regions(zones, crops, crop_size, level, mirror_to.value if mirror_to else None)
     if cluster and jobs:
         raise UsageError("--cluster uses the cluster's workers, so it takes no --jobs.")
     batch, tally, passed_over = Batch(paths, output), Counter[str](), Counter[str]()
     tasks = (
-        Task(path, batch.stem(path), method.value, model, mask_margin, explain)
+        Task(path, batch.stem(path), method.value, model, mask_margin, explain, regions)
         for path in batch.files(passed_over)
     )
     with (
@@ -69,7 +95,7 @@ def detect(
         if form is Format.JSONL:
             write_jsonl(records())
         elif form is Format.CSV:
-            write_csv(map(flattened, records()))
+            write_csv(map(detect_row, records()))
         else:
             heading = "status", "side", "disc", "fovea", "source"
             write_table(heading, map(_row, records()), (10, 4, 16, 16, 0))

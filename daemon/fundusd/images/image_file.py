@@ -44,6 +44,12 @@ def decode_image_file(data: bytes, min_width: int | None) -> tuple[Raster, int]:
         return to_raster(samples, min_width), _orientation(image) if "exif" in image.info else 1
 
 
+def samples_of(image: Image.Image) -> tuple[Array, int]:
+    """Give an open image's samples, and the EXIF orientation that is still to be applied."""
+    check_pixels(*image.size)
+    return _by_pillow(image), _orientation(image)
+
+
 def _open(data: bytes) -> Image.Image:
     try:
         if (image := Image.open(io.BytesIO(data))).format not in NO_PICTURES:
