@@ -178,7 +178,7 @@ def _ends_sharply(hull: Array, ring: Array, contrast: Array) -> bool:
     kernel = np.ones((7, 7), np.uint8)
     well_inside = cv2.erode(fill(ring, *contrast.shape[::-1]), kernel, borderValue=(0,))
     edge = cv2.polylines(np.zeros_like(contrast), [hull.astype(np.int32)], True, (255,))
-    short = edge & well_inside
+    short = cv2.bitwise_and(edge, well_inside)
     if cv2.countNonZero(short) < 0.05 * cv2.countNonZero(edge):
         return False
     just_inside = cv2.dilate(contrast, kernel[:5, :5])[short > 0]
