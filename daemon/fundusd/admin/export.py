@@ -1,5 +1,6 @@
 """Stored results as records, and the bookmark from which an export carries on."""
 
+import csv
 import json
 import mmap
 from collections.abc import Iterator
@@ -92,6 +93,12 @@ def as_row(record: Record) -> Record:
     row = flattened(record)
     last = {name: row.pop(name) for name in Provenance._fields}
     return row | last
+
+
+def columns_of(table: Path) -> list[str]:
+    """The heading of a CSV file that is carried on. An earlier release wrote fewer columns."""
+    with table.open(encoding="utf-8-sig", newline="") as file:
+        return next(csv.reader(file))
 
 
 def drop_unfinished_row(output: Path) -> bool:

@@ -42,7 +42,13 @@ def export(
     config: o.Config = None,
 ) -> None:
     """Write results as a table, in the order that they were made."""
-    from fundusd.admin.export import Bookmark, as_row, drop_unfinished_row, export_records
+    from fundusd.admin.export import (
+        Bookmark,
+        as_row,
+        columns_of,
+        drop_unfinished_row,
+        export_records,
+    )
 
     if resume and (state or until):
         raise UsageError("--resume takes no --state or --until: it would miss what they pass over.")
@@ -65,7 +71,9 @@ def export(
     file = output and output.open("a" if carries_on else "w", encoding="utf-8", newline="")
     with file or nullcontext(sys.stdout) as stream:
         if form is Format.CSV:
-            write_csv(map(as_row, records()), stream, heading=not carries_on)
+            write_csv(
+                map(as_row, records()), stream, columns_of(output) if output and carries_on else ()
+            )
         else:
             write_jsonl(records(), stream)
         stream.flush()

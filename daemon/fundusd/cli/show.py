@@ -36,14 +36,14 @@ def write_jsonl(records: Iterable[Record], stream: TextIO | None = None) -> None
 
 
 def write_csv(
-    rows: Iterable[Record], stream: TextIO | None = None, *, heading: bool = True
+    rows: Iterable[Record], stream: TextIO | None = None, columns: Sequence[str] = ()
 ) -> None:
-    """Print rows as CSV, with the first one's keys as the heading."""
+    """Print rows as CSV under the first one's keys, or carry on a table that has `columns`."""
     writer = csv.writer(stream or sys.stdout, lineterminator="\n")
-    for number, row in enumerate(rows):
-        if heading and not number:
-            writer.writerow(row)
-        writer.writerow(map(_cell, row.values()))
+    for row in rows:
+        if not columns:
+            writer.writerow(columns := list(row))
+        writer.writerow(_cell(row.get(column)) for column in columns)
 
 
 def _cell(value: Any) -> Any:

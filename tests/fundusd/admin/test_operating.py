@@ -102,6 +102,11 @@ def test_an_export_carries_on_where_it_ended(serve, tmp_path):
         and mask[camera.DISC[::-1]] == 255
         and mask[camera.FOVEA[::-1]] == 0
     )
+    table.write_text("job,status\n3,ok\n")
+    daemon.send(camera.photograph(camera.another_picture()))
+    daemon.settled()
+    daemon.command(*export)
+    assert table.read_text() == "job,status\n3,ok\n4,ok\n"
     assert daemon.command("export", "--until", "20010131").stdout == ""
     assert "is not a date" in daemon.command("export", "--since", "01/02/2027", status=2).stderr
 
