@@ -23,8 +23,8 @@ _LEAST_NETWORK_DISC, _LEAST_NETWORK_FOVEA = 0.95, 0.6
 _SURELY_NOT = -5.0
 """Log odds, of the two networks together."""
 _SURE_DIRECTION = 0.6
-_FURTHEST = 3.6
-"""From disc to fovea in a wide field, in disc diameters."""
+_FURTHEST = 3.7
+"""From disc to fovea in a wide field, in disc diameters. An infant's small disc comes close."""
 
 
 def network_findings(found: Findings, evidence: Evidence) -> Findings:
