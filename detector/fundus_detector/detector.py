@@ -1,5 +1,6 @@
 """From pixels to a verdict, by any method."""
 
+import math
 from dataclasses import replace
 from functools import lru_cache
 from importlib import import_module
@@ -21,6 +22,8 @@ from fundus_detector.transform import UPRIGHT, Axes, Transform
 from fundus_detector.verdict import capped, is_turned, network_findings, vouch
 
 METHODS = ("network", "regression", "shape")
+_SPAN_AT_60_DEGREES = 0.24
+"""The least distance from disc to fovea in such a field, as a share of its width."""
 _METHOD_FAILED = "this method found no landmark that it can vouch for; a person should look at it"
 _OUT_OF_RANGE = "this method is only for upright fields of up to 60°; a person should look at it"
 
@@ -94,7 +97,8 @@ def _judge_classical(
     framing, by_network = evidence.framing, vouch(blank, seen, evidence)
     if by_network.status != "ok" and not by_network.side:
         return by_network
-    if framing.is_window or is_turned(framing.sighting.step, evidence):
+    step = framing.sighting.step
+    if math.hypot(*step) < _SPAN_AT_60_DEGREES * evidence.field.width or is_turned(step, evidence):
         return replace(blank, status="ungradable", reason=_OUT_OF_RANGE)
     found = method.find(rgb, evidence.source_field).transformed(framing.view.to_source.inverse)
     verdict = vouch(blank, capped(found, seen, evidence), evidence)

@@ -12,7 +12,7 @@ from fundus_detector.transform import Transform
 RIGHT_WITHIN = 40 / 630
 """A landmark is right within this share of the field's width (Niemeijer et al. 2009)."""
 WIDE_SPAN = 0.29
-"""A field is wide, over 60°, if disc and fovea lie less than this share of its width apart."""
+"""A field is wide, 60° or more, if disc and fovea lie less than this share of its width apart."""
 
 
 class Fault(StrEnum):

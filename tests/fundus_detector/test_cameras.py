@@ -112,3 +112,11 @@ def test_in_a_wide_field_a_fovea_too_far_for_the_discs_size_is_withdrawn():
     seen, _ = network.find(evidence.framing, evidence.survey)
     strayed = replace(seen, fovea=replace(seen.fovea, x=seen.disc.x + 4 * seen.disc.diameter))
     assert network_findings(seen, evidence).fovea and not network_findings(strayed, evidence).fovea
+
+
+def test_a_classical_method_still_takes_a_field_of_sixty_degrees():
+    pole = cv2.copyMakeBorder(
+        camera.retina()[110:-110, 40:-110], 110, 110, 110, 250, cv2.BORDER_REPLICATE
+    )
+    found = detect(pole, "regression")
+    assert found.window_width < found.field_width and "60°" not in (found.reason or "")
