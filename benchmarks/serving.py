@@ -17,11 +17,11 @@ from tests.rig import camera
 from tests.rig.browser import logged_in
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc, Pacs
+from tests.rig.ports import free_ports
 from tests.rig.programs import need, process_stat, until
 
 from fundus_db import queries
 from fundus_db.tables import REPLAY, Job
-from fundusd.net.ports import free_ports
 from fundusd.processes.wakeup import POLL_SECONDS
 
 CORES = len(os.sched_getaffinity(0))

@@ -56,6 +56,6 @@ def test_a_camera_whose_photographs_are_skipped_for_their_pixels_is_heard_of(ser
     assert {job.state for job in daemon.settled()} == {"skipped"}
     until(lambda: "photographs from CAMERA show no fundus" in daemon.get("/health"))
     assert "SCANNER" not in daemon.get("/health")
-    assert 'skipped_for_pixels_total{sender="CAMERA"} 5' in daemon.get("/metrics")
+    assert 'skipped_for_pixels_total{camera="CAMERA",sender="CAMERA"} 5' in daemon.get("/metrics")
     daemon.send(camera.photograph())
     until(lambda: '"status":"ok"' in daemon.get("/health"))

@@ -10,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from tests.rig import camera
+from tests.rig.ports import free_ports
 from tests.rig.programs import FUNDUSD, fundusd, is_alive, until
 
 from fundus_db import queries
 from fundus_db.database import Database
-from fundusd.net.ports import free_ports
 from fundusd.store.spool import Spool
 
 SABOTEUR = {

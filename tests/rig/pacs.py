@@ -10,10 +10,10 @@ import pytest
 from pydicom import dcmread, uid
 from pynetdicom import ALL_TRANSFER_SYNTAXES, evt
 from tests.rig.peer import COMMITMENT, HANDLERS, VERIFICATION, entity
+from tests.rig.ports import free_ports
 from tests.rig.programs import need, until
 
 from fundusd.images.scope import ANALYSED_CLASSES
-from fundusd.net.ports import free_ports
 
 KINDS = {
     uid.EnhancedSRStorage: "report",

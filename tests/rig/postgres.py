@@ -8,9 +8,8 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from tests.rig.ports import free_ports
 from tests.rig.programs import run
-
-from fundusd.net.ports import free_ports
 
 
 class Postgres:

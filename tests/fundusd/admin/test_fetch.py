@@ -4,10 +4,10 @@ from pydicom import uid
 from tests.rig import camera
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc, Pacs
+from tests.rig.ports import free_ports
 from tests.rig.programs import need, until
 
 from fundus_db.tables import LIVE, REPLAY
-from fundusd.net.ports import free_ports
 
 DAYS = "--since", "2020-02-28", "--until", "2020-03-01"
 

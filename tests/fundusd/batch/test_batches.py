@@ -8,9 +8,8 @@ import sys
 import pytest
 from tests.rig import camera
 from tests.rig.daemon import SABOTEUR
+from tests.rig.ports import free_ports
 from tests.rig.programs import FUNDUSD, fundusd, records, until
-
-from fundusd.net.ports import free_ports
 
 JSONL = "--format", "jsonl"
 

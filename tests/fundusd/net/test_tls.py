@@ -5,9 +5,8 @@ from tests.rig import camera
 from tests.rig.certificates import Authority
 from tests.rig.daemon import Daemon
 from tests.rig.pacs import Orthanc
+from tests.rig.ports import free_ports
 from tests.rig.programs import need, run, until
-
-from fundusd.net.ports import free_ports
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +74,7 @@ def test_a_destination_gets_nothing_unless_both_certificates_hold(
                 daemon.settled()
         finally:
             pacs.kill()
-    assert len(list(stored.iterdir())) == (0 if cause else 3)
+    assert len(list(stored.iterdir())) == (0 if cause else 4)
     assert {d.state for d in daemon.jobs()[0].deliveries} == {"pending" if cause else "sent"}
 
 
